@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * libnpf: packet filters and capture files.
+ * libnpf: packet filters, captures and streams.
  *
  * A call that can fail returns a negative errno and, where it takes a struct npf_diag, says why
  * there. The library never prints and never exits.
@@ -17,6 +17,7 @@
 #include <npf/ebpf.h>
 #include <npf/filter.h>
 #include <npf/follow.h>
+#include <npf/live.h>
 #include <npf/protocols.h>
 #include <npf/rule.h>
 #include <npf/set.h>

@@ -16,10 +16,12 @@ enum command_bit {
 	FOR_GREP = 1 << 4,
 	FOR_HTTP = 1 << 5,
 	FOR_DNS = 1 << 6,
+	FOR_FDIR = 1 << 7,
 	FOR_PACKETS = FOR_FILTER | FOR_COMPILE,
 	FOR_REASSEMBLY = FOR_STREAMS | FOR_GREP | FOR_HTTP | FOR_DNS,
 	FOR_TRACKING = FOR_FLOWS | FOR_REASSEMBLY,
-	FOR_ALL = FOR_PACKETS | FOR_TRACKING,
+	FOR_READING = FOR_FILTER | FOR_TRACKING,
+	FOR_ALL = FOR_PACKETS | FOR_TRACKING | FOR_FDIR,
 };
 
 #define THREADS_MAX 64
@@ -45,6 +47,32 @@ struct options {
 	const char *input_list;
 	uint64_t match_limit;
 
+	/* Of a live capture. */
+	struct word_list interfaces;
+	bool list_interfaces;
+	bool list_linktypes;
+	bool not_promiscuous;
+	bool immediate;
+	const char *direction;
+	uint64_t buffer_kib;
+	const char *user;
+	const char *source;
+	const char *offload;
+	const char *chunk_size;
+	uint64_t flush_ms;
+	uint64_t queues;
+	uint64_t buddies;
+	uint64_t threshold;
+	const char *cpus;
+	const char *forward;
+	bool stats;
+	const char *metrics;
+
+	/* Of a card's own filters. */
+	bool fdir;
+	const char *profile;
+	bool clear;
+
 	const char *output;
 	const char *split;
 	const char *emit;
@@ -54,7 +82,9 @@ struct options {
 	uint64_t rotate_megabytes;
 	uint64_t rotate_seconds;
 	uint64_t rotate_files;
+	const char *rotate_command;
 	bool flush_batches;
+	bool flush_lines;
 	bool nano;
 	bool count;
 	bool numbers;

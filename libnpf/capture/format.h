@@ -19,7 +19,7 @@
 /* Limits, which docs/captures.md states. */
 #define NPF_PACKET_MAX (16u << 20)
 #define NPF_BLOCK_MAX (17u << 20)
-#define NPF_INTERFACES_MAX 65536u
+#define NPF_SECTION_INTERFACES_MAX 65536u
 #define NPF_INTERFACE_OPTIONS_MAX (16u << 20) /* all of one section's together */
 
 #define PCAP_MAGIC_MICRO 0xa1b2c3d4u

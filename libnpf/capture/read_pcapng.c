@@ -244,12 +244,12 @@ static int add_interface(struct npf_reader *reader, uint32_t size)
 
 	if (fault)
 		return damaged(reader, offset, fault);
-	if (section->count == NPF_INTERFACES_MAX ||
+	if (section->count == NPF_SECTION_INTERFACES_MAX ||
 	    options.size > NPF_INTERFACE_OPTIONS_MAX - section->options_size)
 		return npf_input_fail(
 			in, -E2BIG, offset,
 			"a section passes the limit of %u interfaces, or %u MiB of their options,",
-			NPF_INTERFACES_MAX, NPF_INTERFACE_OPTIONS_MAX >> 20);
+			NPF_SECTION_INTERFACES_MAX, NPF_INTERFACE_OPTIONS_MAX >> 20);
 	interface = npf_section_add(
 		section, NPF_FIELD(in->pos, pcapng_interface_fields, link, section->swap),
 		NPF_FIELD(in->pos, pcapng_interface_fields, snaplen, section->swap), options.bytes,

@@ -124,7 +124,7 @@ static bool would_overflow(const struct npf_pcapng_state *state, const struct np
 
 	for (uint32_t i = state->mapped; i < section->count; i++)
 		options_size += section->interfaces[i].options_size + MADE_OPTIONS_MAX;
-	return state->count + section->count - state->mapped > NPF_INTERFACES_MAX ||
+	return state->count + section->count - state->mapped > NPF_SECTION_INTERFACES_MAX ||
 	       options_size > NPF_INTERFACE_OPTIONS_MAX;
 }
 

@@ -35,6 +35,11 @@ enum {
 	NPF_TRACKER_NO_TUNNELS = 1 << 2,
 	/* Never wait for a worker: under overload drop packets, by priority. For live traffic. */
 	NPF_TRACKER_LOSSY = 1 << 3,
+	/*
+	 * Rules and callbacks can lower a module's cutoff, but not raise it. A live capture can
+	 * then cut streams off in the kernel without waiting to hear from the tracker.
+	 */
+	NPF_TRACKER_FIRM_CUTOFF = 1 << 4,
 };
 
 struct npf_tracker_opts {
@@ -46,6 +51,9 @@ struct npf_tracker_opts {
 	uint32_t base_threshold;
 	uint32_t priorities; /* how many share the room above that; 0 for as many as are in use */
 	uint64_t overload_cutoff; /* near its watermark a stream keeps this many bytes; 0 for all */
+	/* Unless NULL, worker i runs on cpus[i % cpu_count]. */
+	const uint32_t *cpus;
+	uint32_t cpu_count;
 };
 
 NPF_API int npf_tracker_new(const struct npf_tracker_opts *opts, struct npf_tracker **tracker,
@@ -254,7 +262,8 @@ enum {
 	NPF_STREAM_CONFLICT = 1 << 2, /* overlapping copies of data differed */
 	NPF_STREAM_BAD_SEQUENCE = 1 << 3,
 	NPF_STREAM_OVERLOADED = 1 << 4,
-	NPF_STREAM_CUT_OFF = 1 << 5, /* by its cutoff, or discarded */
+	NPF_STREAM_CUT_OFF = 1 << 5,   /* by its cutoff, or discarded */
+	NPF_STREAM_ESTIMATED = 1 << 6, /* a NIC has dropped packets, so its counts are not exact */
 };
 
 struct npf_stream_info {

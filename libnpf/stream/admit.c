@@ -55,7 +55,7 @@ static int apply(struct npf_stream *stream, const struct npf_actions *actions)
 	if (!lane)
 		return -ENOMEM;
 	if (actions->flags & NPF_ACTION_CUTOFF)
-		lane->delivery.cutoff = actions->cutoff;
+		lane->delivery.cutoff = npf_cutoff_granted(stream, actions->cutoff);
 	if (actions->flags & NPF_ACTION_QUEUE)
 		lane->queue = actions->queue;
 	return 0;

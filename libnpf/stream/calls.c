@@ -75,6 +75,8 @@ static int set_own(struct npf_stream *stream, u32 setting, u64 value)
 
 	if (!lane)
 		return -ENOMEM;
+	if (setting == NPF_SETTING_CUTOFF)
+		value = npf_cutoff_granted(stream, value);
 	/* A cutoff that has been reached can be raised for as long as nothing has been missed. */
 	if (setting == NPF_SETTING_CUTOFF && stream->worker->tracker->data >> stream->module & 1) {
 		if (offset == lane->delivery.cutoff && value > offset)

@@ -135,6 +135,14 @@ static bool on_packet(struct npf_shard *shard, const struct npf_datagram *d, u32
 	return used;
 }
 
+static bool on_watches(struct npf_shard *shard)
+{
+	struct npf_worker *worker = npf_worker_of(shard);
+	const struct npf_tracker *tracker = worker->tracker;
+
+	return npf_taps_of(worker)->modules & (tracker->frames | tracker->datagrams);
+}
+
 NPF_INLINE void tell_in_place(struct npf_stream *stream, const u8 *data, u64 offset, u64 length)
 {
 	struct npf_event event = { NPF_EVENT_DATA, .data = data, .length = length,
@@ -275,6 +283,7 @@ struct npf_sink npf_sink_for(const struct npf_tracker *tracker)
 		.open = on_open,
 		.packet =
 			tracker->frames | tracker->datagrams | tracker->keepers ? on_packet : NULL,
+		.watches = on_watches,
 		.data = on_data,
 		.wants = on_wants,
 		.alarm = on_alarm,

@@ -5,9 +5,11 @@
 #include "libnpf/abi.h"
 #include "libnpf/stream/sink.h"
 
+#include <unistd.h>
+
 #define SECOND 1000000000ull
 #define MIB (1ull << 20)
-#define TRACKER_FLAGS (2 * NPF_TRACKER_LOSSY - 1)
+#define TRACKER_FLAGS (2 * NPF_TRACKER_FIRM_CUTOFF - 1)
 
 void npf_tracker_fail(struct npf_tracker *tracker, int result)
 {
@@ -41,6 +43,19 @@ size_t npf_queue_budget(const struct npf_tracker *tracker)
 						       : least(share / 8, 4 * MIB);
 }
 
+static int check_cpus(const struct npf_tracker_opts *opts, struct npf_diag *diag)
+{
+	long count = sysconf(_SC_NPROCESSORS_CONF);
+
+	if (!opts->cpu_count)
+		return npf_fail(diag, -EINVAL, 0, "the list of CPUs is empty");
+	for (u32 i = 0; i < opts->cpu_count; i++) {
+		if (opts->cpus[i] >= count || opts->cpus[i] >= CPU_SETSIZE)
+			return npf_fail(diag, -EINVAL, 0, "there is no CPU %u", opts->cpus[i]);
+	}
+	return 0;
+}
+
 static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 {
 	u64 floor = (u64)NPF_MEMORY_MIN * (opts->workers ? opts->workers : 1);
@@ -59,7 +74,7 @@ static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 		return npf_fail(diag, -EINVAL, 0, "the base threshold is a percentage");
 	if (opts->priorities > NPF_PRIORITIES)
 		return npf_fail(diag, -EINVAL, 0, "there are %d priorities", NPF_PRIORITIES);
-	return 0;
+	return opts->cpus ? check_cpus(opts, diag) : 0;
 }
 
 static void *take_lines(size_t size)
@@ -85,6 +100,7 @@ int npf_tracker_new(const struct npf_tracker_opts *opts, struct npf_tracker **tr
 	if (!fresh)
 		return npf_no_memory(diag);
 	fresh->opts = ours;
+	fresh->opts.cpus = NULL;
 	fresh->worker_count = ours.workers ? ours.workers : 1;
 	fresh->workers = take_lines(fresh->worker_count * sizeof(*fresh->workers));
 	if (!fresh->workers) {
@@ -93,6 +109,7 @@ int npf_tracker_new(const struct npf_tracker_opts *opts, struct npf_tracker **tr
 	}
 	for (u32 i = 0; i < fresh->worker_count; i++) {
 		fresh->workers[i].tracker = fresh;
+		fresh->workers[i].cpu = ours.cpus ? (int)ours.cpus[i % ours.cpu_count] : -1;
 		pthread_mutex_init(&fresh->workers[i].stats_lock, NULL);
 	}
 	fresh->delivery.cutoff = fresh->delivery.flush_timeout = NPF_UNLIMITED;
@@ -118,6 +135,11 @@ void npf_tracker_free(struct npf_tracker *tracker)
 	npf_tracker_fail(tracker, -ECANCELED);
 	for (u32 i = 0; i < tracker->worker_count; i++)
 		npf_worker_stop(&tracker->workers[i]);
+	for (struct npf_offload *at = tracker->config.offloads, *next; at; at = next) {
+		next = at->next;
+		if (at->release)
+			at->release(at);
+	}
 	for (u32 i = tracker->count; i--;)
 		stop_module(tracker, &tracker->subscribers[i].module, i, tracker->worker_count);
 	for (u32 i = 0; i < tracker->worker_count; i++)
@@ -198,6 +220,15 @@ int npf_tracker_attach(struct npf_tracker *tracker, const struct npf_module *mod
 	}
 	enrol(tracker, &ours);
 	return (int)tracker->count;
+}
+
+int npf_tracker_offload(struct npf_tracker *tracker, struct npf_offload *offload)
+{
+	if (tracker->started)
+		return -EBUSY;
+	offload->next = tracker->config.offloads;
+	tracker->config.offloads = offload;
+	return 0;
 }
 
 int npf_tracker_start(struct npf_tracker *tracker)

@@ -59,6 +59,7 @@ struct npf_worker {
 
 	pthread_t thread;
 	bool running;
+	int cpu; /* that it is pinned to, or -1 */
 	struct npf_queue queue;
 
 	pthread_mutex_t stats_lock;
@@ -127,6 +128,16 @@ NPF_INLINE const struct npf_subscriber *npf_subscriber_of(const struct npf_strea
 	return &stream->worker->tracker->subscribers[stream->module];
 }
 
+/* What becomes of a cutoff that a rule or a callback asks for. */
+NPF_INLINE u64 npf_cutoff_granted(const struct npf_stream *stream, u64 cutoff)
+{
+	u64 own = npf_subscriber_of(stream)->delivery.cutoff;
+
+	return stream->worker->tracker->opts.flags & NPF_TRACKER_FIRM_CUTOFF && own < cutoff
+		       ? own
+		       : cutoff;
+}
+
 NPF_INLINE u32 npf_protocol_of(const struct npf_datagram *datagram)
 {
 	u32 protocol = datagram->tuple.protocol;
@@ -136,6 +147,9 @@ NPF_INLINE u32 npf_protocol_of(const struct npf_datagram *datagram)
 
 /* Stop the tracker. The first result stands. */
 void npf_tracker_fail(struct npf_tracker *tracker, int result);
+
+/* Add an offload, which the tracker releases when it is freed. -EBUSY after the first packet. */
+int npf_tracker_offload(struct npf_tracker *tracker, struct npf_offload *offload);
 
 /* Fix the modules and settings, and make the shards and threads. */
 int npf_tracker_start(struct npf_tracker *tracker);

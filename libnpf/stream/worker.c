@@ -53,6 +53,15 @@ static void *work(void *context)
 	}
 }
 
+static int pin(const struct npf_worker *worker)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(worker->cpu, &set);
+	return -pthread_setaffinity_np(worker->thread, sizeof(set), &set);
+}
+
 int npf_worker_start(struct npf_worker *worker)
 {
 	struct npf_tracker *tracker = worker->tracker;
@@ -75,7 +84,7 @@ int npf_worker_start(struct npf_worker *worker)
 	err = -pthread_create(&worker->thread, NULL, work, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	worker->running = !err;
-	return err;
+	return err || worker->cpu < 0 ? err : pin(worker);
 }
 
 void npf_worker_stop(struct npf_worker *worker)

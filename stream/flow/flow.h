@@ -24,6 +24,7 @@ enum {
 	NPF_FAULT_CONFLICT = 1 << 2,
 	NPF_FAULT_SEQUENCE = 1 << 3,
 	NPF_FAULT_OVERLOAD = 1 << 4,
+	NPF_FAULT_ESTIMATE = 1 << 6,
 };
 
 enum {
@@ -76,6 +77,7 @@ enum {
 	NPF_FLOW_LIVE = 1 << 0,
 	NPF_FLOW_WANTED = 1 << 1,
 	NPF_FLOW_ESTABLISHED = 1 << 2,
+	NPF_FLOW_WATCHED = 1 << 3, /* an offload may be dropping its packets */
 };
 
 /* Its size is what bounds the number of flows. The sink's own bytes follow it. */

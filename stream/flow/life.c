@@ -148,6 +148,8 @@ static void conclude(struct npf_shard *shard, u32 ending)
 
 	if (!flow->ending)
 		flow->ending = ending;
+	if (unlikely(flow->state & NPF_FLOW_WATCHED))
+		npf_offload_collect(shard, NPF_OCCASION_CLOSE, NULL);
 	if (flow->state & NPF_FLOW_WANTED) {
 		for (u32 i = 0; i < 2; i++) {
 			if (!(flow->halves[i].state & NPF_HALF_ENDED))
@@ -195,6 +197,8 @@ bool npf_flow_age(struct npf_shard *shard)
 		shard->config.sink.alarm(shard);
 		shard->now = now;
 	}
+	if (shard->flow->state & NPF_FLOW_WATCHED && idle_deadline(shard) <= now)
+		npf_offload_collect(shard, NPF_OCCASION_IDLE, NULL);
 	if (idle_deadline(shard) > now)
 		return true;
 	set_cause(shard, idle_deadline(shard));
@@ -264,6 +268,8 @@ void npf_shard_finish(struct npf_shard *shard, u64 now, s64 time_ns)
 static void abandon_flow(struct npf_shard *shard, s64 time_ns)
 {
 	shard->time_ns = time_ns;
+	if (shard->flow->state & NPF_FLOW_WATCHED)
+		npf_offload_forget(shard);
 	if (shard->flow->state & NPF_FLOW_WANTED)
 		shard->config.sink.close(shard);
 	free_extra(shard);

@@ -145,17 +145,20 @@ NPF_INLINE void set_cause(struct npf_shard *shard, const struct npf_datagram *d)
 	shard->number = d->frame.number;
 }
 
-NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 guess)
+NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 guess,
+		     bool offloads)
 {
 	struct npf_flow *flow = find(shard, d, guess);
 	struct npf_half *half;
 	u32 direction, fate;
-	bool fresh;
+	bool fresh, unwanted;
 
 	if (flow && unlikely(flow->extra || shard->now - flow->seen >= shard->least_timeout) &&
 	    !npf_flow_age(shard))
 		flow = NULL;
 	set_cause(shard, d);
+	if (unlikely(offloads) && flow)
+		npf_offload_before(shard, d);
 	if (flow && unlikely(d->tcp_flags & NPF_TCP_SYN || flow->ending) &&
 	    npf_tcp_is_later(flow, d, d->side ^ flow->initiator)) {
 		npf_flow_close(shard, NPF_ENDING_REUSED);
@@ -180,18 +183,23 @@ NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 
 		flow->halves[!direction].acked = d->ack;
 		flow->halves[!direction].state |= NPF_HALF_ACKED;
 	}
+	unwanted = !(half->state & NPF_HALF_WANTED);
 	if (unlikely(!(flow->state & NPF_FLOW_WANTED))) {
 		/* Only to know when the connection ends, and when another takes its ports. */
 		if (d->tuple.protocol == NPF_IP_TCP)
 			npf_take_segment(shard, d, direction, false);
-		return NPF_FATE_FILTERED;
+		fate = NPF_FATE_FILTERED;
+	} else {
+		if (fresh)
+			shard->config.sink.open(shard);
+		shard->counts.offered[half->priority] += d->frames;
+		fate = take_plain(shard, d, direction) ? NPF_FATE_DELIVERED
+						       : take(shard, d, direction);
+		if (unlikely(flow->extra))
+			npf_flow_tidy(shard);
 	}
-	if (fresh)
-		shard->config.sink.open(shard);
-	shard->counts.offered[half->priority] += d->frames;
-	fate = take_plain(shard, d, direction) ? NPF_FATE_DELIVERED : take(shard, d, direction);
-	if (unlikely(flow->extra))
-		npf_flow_tidy(shard);
+	if (unlikely(offloads))
+		npf_offload_after(shard, d, fresh, unwanted);
 	return fate;
 }
 
@@ -218,6 +226,7 @@ NPF_INLINE u32 fetch_flow(const struct npf_shard *shard, const struct npf_datagr
 
 void npf_shard_run(struct npf_shard *shard, const struct npf_datagram *const *datagrams, u32 count)
 {
+	bool offloads = shard->config.offloads;
 	u32 guesses[NPF_RUN_MAX];
 
 	/* In a loop with no branch to mispredict, the cache misses overlap. */
@@ -231,7 +240,7 @@ void npf_shard_run(struct npf_shard *shard, const struct npf_datagram *const *da
 		shard->now = d->clock;
 		if (unlikely(d->clock >> NPF_TICK_SHIFT != shard->wheel.tick))
 			npf_shard_expire(shard);
-		fate = likely(d->fate == NPF_FATE_DELIVERED) ? track(shard, d, guesses[i])
+		fate = likely(d->fate == NPF_FATE_DELIVERED) ? track(shard, d, guesses[i], offloads)
 							     : pass_by(shard, d);
 		shard->counts.fates[fate] += d->frames;
 		shard->counts.bytes += d->wire_bytes;

@@ -9,7 +9,7 @@
 #ifndef NPF_STREAM_FLOW_SHARD_H
 #define NPF_STREAM_FLOW_SHARD_H
 
-#include "stream/flow/flow.h"
+#include "stream/flow/offload.h"
 #include "stream/store/catalog.h"
 
 #define NPF_PRIORITIES 16
@@ -26,6 +26,8 @@ struct npf_sink {
 	void (*open)(struct npf_shard *shard);
 	/* May be NULL. Also with no current flow. True if the packet as such was of use. */
 	bool (*packet)(struct npf_shard *shard, const struct npf_datagram *datagram, u32 direction);
+	/* For offloads: is `packet` of use in this flow, wanted or not? NULL says yes. */
+	bool (*watches)(struct npf_shard *shard);
 	/* `data` is NULL for a gap. */
 	void (*data)(struct npf_shard *shard, u32 direction, const u8 *data, u64 offset,
 		     u64 length);
@@ -47,6 +49,7 @@ struct npf_shard_config {
 
 	u32 base_threshold, priorities; /* as in struct npf_tracker_opts */
 	u64 overload_cutoff;
+	struct npf_offload *offloads; /* a list, or NULL */
 };
 
 struct npf_counts {

@@ -92,6 +92,8 @@ static u64 idle_deadline(const struct npf_shard *shard)
 	bool established = flow->state & NPF_FLOW_ESTABLISHED && !flow->ending;
 	u64 timeout = established ? shard->config.established_timeout : shard->config.timeout;
 
+	if (shard->config.ageless)
+		return NPF_NEVER;
 	if (extra && established && extra->established_timeout)
 		timeout = extra->established_timeout;
 	else if (extra && extra->timeout)
@@ -216,10 +218,14 @@ static void attend(struct npf_shard *shard, u32 id)
 		npf_flow_schedule(shard);
 }
 
-void npf_shard_expire(struct npf_shard *shard)
+bool npf_shard_expire(struct npf_shard *shard)
 {
-	for (u32 id; (id = npf_wheel_next(&shard->wheel, shard->now));)
+	for (u32 id, done = 0; (id = npf_wheel_next(&shard->wheel, shard->now));) {
 		attend(shard, id);
+		if (shard->config.bounded && ++done == NPF_BOUNDED_TIMERS)
+			return false;
+	}
+	return true;
 }
 
 void npf_shard_advance(struct npf_shard *shard, u64 now)
@@ -321,7 +327,7 @@ void npf_shard_settle(struct npf_shard *shard)
 	u64 limit = shard->budget.limit, memory = npf_shard_memory(shard);
 
 	shard->flow = NULL;
-	if (memory + npf_pool_slack(&shard->pool) > limit + limit / 32)
+	if (memory + npf_pool_slack(&shard->pool) > limit + limit / 32 && !shard->config.bounded)
 		npf_pool_compact(&shard->pool, move, shard);
 	shard->counts.memory = memory;
 	if (memory > shard->counts.peak_memory)

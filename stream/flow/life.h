@@ -43,8 +43,8 @@ void npf_flow_close(struct npf_shard *shard, u32 ending);
 /* After work on a flow with extra state: list it if it holds pieces, and free what is idle. */
 void npf_flow_tidy(struct npf_shard *shard);
 
-/* Run the timers of the ticks that are over. */
-void npf_shard_expire(struct npf_shard *shard);
+/* Run the timers of the ticks that are over. False if a bounded shard may have left some. */
+bool npf_shard_expire(struct npf_shard *shard);
 
 /* Get back within the budget. */
 void npf_shard_make_room(struct npf_shard *shard);

@@ -182,6 +182,14 @@ static bool waits(const struct npf_shard *shard, u32 direction)
 	       !(fast ? fast - 1 : shard->config.fast);
 }
 
+static bool holds_too_much(const struct npf_shard *shard, u32 direction)
+{
+	const struct npf_pieces *pieces = &shard->flow->extra->backlogs[direction].pieces;
+
+	return shard->config.bounded &&
+	       (pieces->count > NPF_BOUNDED_PIECES || pieces->covered > NPF_BOUNDED_BYTES);
+}
+
 static u32 stack_of(struct npf_shard *shard, u32 direction)
 {
 	const struct npf_flow *flow = shard->flow;
@@ -372,7 +380,7 @@ u32 npf_take_segment(struct npf_shard *shard, const struct npf_datagram *d, u32 
 			take_fin(shard, direction, seq + size);
 	}
 	if (flow->extra) {
-		if (!waits(shard, direction))
+		if (!waits(shard, direction) || holds_too_much(shard, direction))
 			npf_flush(shard, direction);
 		review(shard, direction);
 		review(shard, !direction);

@@ -4,28 +4,39 @@
 #include "stream/flow/reassembly.h"
 
 /* Watermarks are equally spaced from the base threshold up, one for each priority. */
-void npf_shard_press(struct npf_shard *shard, u64 used, u64 room)
+struct npf_pressure npf_pressure_of(const struct npf_shard_config *config, const u64 *offered,
+				    u64 used, u64 room)
 {
-	u64 base = room * shard->config.base_threshold;
+	u64 base = room * config->base_threshold;
+	struct npf_pressure pressure = { 0 };
 	u32 in_use = 0, below = 0;
 
-	shard->shed = shard->trimmed = 0;
 	if (100 * used <= base)
-		return;
+		return pressure;
 	for (u32 i = 0; i < NPF_PRIORITIES; i++)
-		in_use += !!shard->counts.offered[i];
-	for (u32 i = 0; i < NPF_PRIORITIES; below += !!shard->counts.offered[i++]) {
-		u32 fixed = shard->config.priorities;
-		u32 levels = fixed ? fixed : in_use + !shard->counts.offered[i];
+		in_use += !!offered[i];
+	for (u32 i = 0; i < NPF_PRIORITIES; below += !!offered[i++]) {
+		u32 fixed = config->priorities;
+		u32 levels = fixed ? fixed : in_use + !offered[i];
 		u32 level = !fixed ? below : i < fixed ? i : fixed - 1;
 		u64 over = (100 * used - base) * levels, step = 100 * room - base;
 
 		/* What has found room in the queue at the top of several priorities is safe. */
 		if (over > step * (level + 1) && (level + 1 < levels || levels == 1))
-			shard->shed |= 1 << i;
-		if (over > step * level && shard->config.overload_cutoff)
-			shard->trimmed |= 1 << i;
+			pressure.shed |= 1 << i;
+		if (over > step * level && config->overload_cutoff)
+			pressure.trimmed |= 1 << i;
 	}
+	return pressure;
+}
+
+void npf_shard_press(struct npf_shard *shard, u64 used, u64 room)
+{
+	struct npf_pressure pressure =
+		npf_pressure_of(&shard->config, shard->counts.offered, used, room);
+
+	shard->shed = pressure.shed;
+	shard->trimmed = pressure.trimmed;
 }
 
 static bool sheds(const struct npf_shard *shard, const struct npf_datagram *d,

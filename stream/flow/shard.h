@@ -16,6 +16,10 @@
 #define NPF_RUN_MAX 64
 /* The longest that a closed connection waits for late packets, whatever its idle timeout. */
 #define NPF_LINGER_NS 60000000000ull
+/* In a bounded shard: the timers that one call runs, and what a stream holds after a hole. */
+#define NPF_BOUNDED_TIMERS 32
+#define NPF_BOUNDED_PIECES 4096
+#define NPF_BOUNDED_BYTES (8 << 20)
 
 struct npf_shard;
 
@@ -46,6 +50,9 @@ struct npf_shard_config {
 	u64 memory;
 	u64 timeout, established_timeout;
 	bool fast;
+	/* Keep each call short, by the limits below, and never move flows to free spare records. */
+	bool bounded;
+	bool ageless; /* no flow times out, since another shard decides that */
 
 	u32 base_threshold, priorities; /* as in struct npf_tracker_opts */
 	u64 overload_cutoff;
@@ -110,6 +117,15 @@ void npf_shard_advance(struct npf_shard *shard, u64 now);
 
 /* Close all flows. */
 void npf_shard_finish(struct npf_shard *shard, u64 now, s64 time_ns);
+
+/* Masks of priorities: above their watermark, and near it. */
+struct npf_pressure {
+	u16 shed, trimmed;
+};
+
+/* For a queue that is this full, and has been offered so many packets of each priority. */
+struct npf_pressure npf_pressure_of(const struct npf_shard_config *config, const u64 *offered,
+				    u64 used, u64 room);
 
 /* Say how full the queue before the shard is, which decides what is shed. */
 void npf_shard_press(struct npf_shard *shard, u64 used, u64 room);

@@ -114,6 +114,9 @@ void npf_dissector_init(struct npf_dissector *dissector);
 void npf_dissect(const struct npf_dissector *dissector, struct npf_datagram *datagram,
 		 struct npf_fragment *fragment);
 
+/* The `hash` of a datagram that has this tuple. */
+u32 npf_tuple_hash(const struct npf_dissector *dissector, const struct npf_tuple *tuple);
+
 /* Make a copy of a datagram's frame look like a reply. */
 void npf_swap_ends(const struct npf_datagram *datagram, u8 *copy);
 

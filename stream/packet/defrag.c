@@ -260,7 +260,7 @@ static u8 *join(struct partial *partial, struct npf_datagram *d)
 	d->parts = sum->parts;
 	d->flags |= sum->flags & NPF_DATAGRAM_CONFLICT;
 	if (header + partial->total <= DATAGRAM_MAX)
-		frame = npf_alloc(sum->transport + partial->total);
+		frame = npf_alloc_atomic(sum->transport + partial->total);
 	if (!frame)
 		return NULL;
 	size = write_head(partial, frame);

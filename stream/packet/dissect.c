@@ -42,16 +42,34 @@ NPF_INLINE u64 word_at(const u8 *at, size_t size)
  * tuples. It works on values, since a wide load of fields that were just stored would wait for
  * them.
  */
+NPF_INLINE u32 hash(const u64 *secret, const u64 *first, const u64 *second, bool ip6, u64 rest,
+		    u64 realm)
+{
+	u64 sum = secret[12] + pair(secret, first[0]) + pair(secret + 2, second[0]) +
+		  pair(secret + 4, rest) + pair(secret + 6, realm);
+
+	if (ip6)
+		sum += pair(secret + 8, first[1]) + pair(secret + 10, second[1]);
+	return (sum ^ sum >> 32) * GOLDEN >> 32;
+}
+
+u32 npf_tuple_hash(const struct npf_dissector *dissector, const struct npf_tuple *tuple)
+{
+	return hash(dissector->secret, tuple->addresses[0], tuple->addresses[1],
+		    tuple->version == 6,
+		    (u32)tuple->ports[0] << 16 | tuple->ports[1] | (u64)tuple->protocol << 32,
+		    tuple->realm);
+}
+
 NPF_INLINE void set_tuple(const struct npf_dissector *dissector, struct npf_datagram *d, bool ip6,
 			  u32 protocol, u32 ports, u64 realm)
 {
 	const u8 *ip = d->frame.data + d->network;
-	const u64 *secret = dissector->secret;
 	u64 src = ip6 ? word_at(ip + 8, 8) : word_at(ip + 12, 4);
 	u64 dst = ip6 ? word_at(ip + 24, 8) : word_at(ip + 16, 4);
 	u64 src_low = ip6 ? word_at(ip + 16, 8) : 0, dst_low = ip6 ? word_at(ip + 32, 8) : 0;
 	bool side = src != dst ? src > dst : src_low > dst_low;
-	u64 swap, high, low, sum;
+	u64 swap, high, low;
 
 	if (unlikely(src == dst && src_low == dst_low))
 		side = ports >> 16 > (ports & 0xffff);
@@ -71,11 +89,9 @@ NPF_INLINE void set_tuple(const struct npf_dissector *dissector, struct npf_data
 	d->tuple.protocol = protocol;
 	d->tuple.sender = 0;
 	d->tuple.realm = realm;
-	sum = secret[12] + pair(secret, src ^ high) + pair(secret + 2, dst ^ high) +
-	      pair(secret + 4, ports | (u64)protocol << 32) + pair(secret + 6, realm);
-	if (ip6)
-		sum += pair(secret + 8, src_low ^ low) + pair(secret + 10, dst_low ^ low);
-	d->hash = (sum ^ sum >> 32) * GOLDEN >> 32;
+	d->hash =
+		hash(dissector->secret, (u64[]){ src ^ high, src_low ^ low },
+		     (u64[]){ dst ^ high, dst_low ^ low }, ip6, ports | (u64)protocol << 32, realm);
 }
 
 /* Find the datagram's end, before any padding. Segmentation offload leaves its length 0. */

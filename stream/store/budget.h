@@ -8,19 +8,16 @@
 
 #include "vm/port.h"
 
-/* About what an allocator adds to a block. */
-#define NPF_BLOCK_OVERHEAD 24
-
 struct npf_budget {
 	u64 used, limit;
 };
 
 static inline void *npf_budget_take(struct npf_budget *budget, size_t size)
 {
-	void *block = npf_alloc(size);
+	void *block = npf_alloc_atomic(size);
 
 	if (block)
-		budget->used += size + NPF_BLOCK_OVERHEAD;
+		budget->used += npf_alloc_cost(size);
 	return block;
 }
 
@@ -34,7 +31,7 @@ static inline void *npf_budget_take_zeroed(struct npf_budget *budget, size_t siz
 static inline void npf_budget_give(struct npf_budget *budget, void *block, size_t size)
 {
 	if (block)
-		budget->used -= size + NPF_BLOCK_OVERHEAD;
+		budget->used -= npf_alloc_cost(size);
 	npf_free(block);
 }
 

@@ -114,6 +114,7 @@ void npf_pieces_remove(struct npf_pieces *pieces, struct npf_piece *piece,
 		pieces->root->child[1] = piece->child[1];
 	}
 	pieces->covered -= piece->end - piece->start;
+	pieces->count--;
 	npf_budget_give(budget, piece, sizeof(*piece) + piece->size);
 }
 
@@ -147,7 +148,19 @@ static u32 insert(struct npf_pieces *pieces, const struct npf_stretch *span, u32
 	}
 	pieces->root = piece;
 	pieces->covered += end - start;
+	pieces->count++;
 	return NPF_PIECE_KEPT;
+}
+
+void npf_pieces_copy(struct npf_pieces *to, struct npf_pieces *from, struct npf_budget *budget)
+{
+	for (struct npf_piece *piece = from->root ? npf_pieces_first(from) : NULL; piece;
+	     piece = npf_pieces_find(from, piece->end)) {
+		struct npf_stretch span = { npf_piece_at(piece, piece->start), piece->start,
+					    piece->end, piece->from, piece->to };
+
+		insert(to, &span, span.start, span.end, budget);
+	}
 }
 
 /* Take [start, end) out of a piece. False if the span's bytes were written over it instead. */

@@ -22,6 +22,7 @@ struct npf_pieces {
 	struct npf_piece *root;
 	u32 covered; /* bytes in all pieces */
 	u32 end;     /* the highest that was added since there was none */
+	u32 count;
 };
 
 /* What to add. It came as [from, to), and of that [start, end) is offered. */
@@ -72,6 +73,9 @@ struct npf_piece *npf_pieces_overlap(struct npf_pieces *pieces, u32 start, u32 e
 /* Returns NPF_PIECE_ flags. A span with no bytes only fills the room up to the next piece. */
 u32 npf_pieces_add(struct npf_pieces *pieces, struct npf_stretch span, u32 wins,
 		   struct npf_budget *budget);
+
+/* Fill `to`, which is empty. What there is no memory for is a hole in it. */
+void npf_pieces_copy(struct npf_pieces *to, struct npf_pieces *from, struct npf_budget *budget);
 
 void npf_pieces_remove(struct npf_pieces *pieces, struct npf_piece *piece,
 		       struct npf_budget *budget);

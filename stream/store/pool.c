@@ -6,8 +6,10 @@
 
 void npf_pool_init(struct npf_pool *pool, u32 stride, struct npf_budget *budget)
 {
+	u64 most = budget->limit / 16 < NPF_SLAB_MAX ? budget->limit / 16 : NPF_SLAB_MAX;
+
 	*pool = (struct npf_pool){ .stride = stride, .shift = SHIFT_MAX, .budget = budget };
-	while (pool->shift && (u64)stride << pool->shift > budget->limit / 16)
+	while (pool->shift && (u64)stride << pool->shift > most)
 		pool->shift--;
 }
 
@@ -17,7 +19,7 @@ static bool add_slab(struct npf_pool *pool)
 
 	if (pool->slab_count == pool->slab_room) {
 		u32 room = 2 * pool->slab_room + 32;
-		u8 **slabs = npf_alloc(room * sizeof(*slabs));
+		u8 **slabs = npf_alloc_atomic(room * sizeof(*slabs));
 
 		if (!slabs)
 			return false;
@@ -27,7 +29,7 @@ static bool add_slab(struct npf_pool *pool)
 		pool->slabs = slabs;
 		pool->slab_room = room;
 	}
-	slab = npf_alloc_table((size_t)pool->stride << pool->shift);
+	slab = npf_alloc_slab((size_t)pool->stride << pool->shift);
 	if (slab)
 		pool->slabs[pool->slab_count++] = slab;
 	return slab;

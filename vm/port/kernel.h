@@ -20,6 +20,11 @@ static inline void npf_free(void *memory)
 	kvfree(memory);
 }
 
+#define npf_alloc_atomic(size) kmalloc(size, GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
+#define npf_alloc_slab npf_alloc_atomic
+#define NPF_SLAB_MAX (32 << 10)
+#define npf_alloc_cost kmalloc_size_roundup
+
 #define npf_acquire(at) smp_load_acquire(at)
 #define npf_release(at, value) smp_store_release(at, value)
 #define npf_peek(at) READ_ONCE(*(at))

@@ -25,6 +25,13 @@ typedef int64_t s64;
 /* A large table that is read at random, aligned to a cache line. It goes to npf_free() too. */
 void *npf_alloc_table(size_t size);
 
+/* For a packet's path, which may not sleep: a block, and a table of up to NPF_SLAB_MAX bytes. */
+#define npf_alloc_atomic npf_alloc
+#define npf_alloc_slab npf_alloc_table
+#define NPF_SLAB_MAX SIZE_MAX
+/* About what a block of this size takes from the allocator. */
+#define npf_alloc_cost(size) ((size) + 24)
+
 #define npf_acquire(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define npf_release(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #define npf_peek(at) __atomic_load_n(at, __ATOMIC_RELAXED)

@@ -57,6 +57,10 @@ static int finish(struct npf_filter *filter)
 		err = place(filter, record);
 	if (!err && filter->changed)
 		err = npf_jit_before_commit(filter);
+	if (unlikely(filter->watch.first))
+		err = npf_watch_publish(filter, err);
+	else
+		npf_edit_publish(filter, err);
 	while ((record = filter->changed)) {
 		filter->changed = record->next_changed;
 		settle(filter, record, !err);
@@ -64,10 +68,6 @@ static int finish(struct npf_filter *filter)
 	filter->changed_end = &filter->changed;
 	filter->failure = 0;
 	filter->edit_warnings = 0;
-	if (err)
-		npf_clock_abort(&filter->clock);
-	else if (npf_clock_editing(&filter->clock))
-		npf_clock_commit(&filter->clock);
 	npf_jit_after_commit(filter);
 	return err;
 }

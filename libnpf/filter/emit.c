@@ -4,8 +4,7 @@
 
 #include "libnpf/filter/filter.h"
 
-/* Fails with -EPROTONOSUPPORT if there are rules, but none for the link type. */
-static int gather(struct npf_filter *filter, const struct npf_target *target,
+int npf_listing_gather(struct npf_filter *filter, const struct npf_target *target,
 		  struct npf_listing *listing)
 {
 	u32 count;
@@ -19,11 +18,9 @@ static int gather(struct npf_filter *filter, const struct npf_target *target,
 					 .warn = filter->opts.warn,
 					 .warn_context = filter->opts.warn_context };
 	for (u32 i = 0; rules && i < count; i++) {
-		const struct npf_rule *rule = records[i]->body ? records[i]->body->placed : NULL;
+		const struct npf_rule *rule = npf_body_rule(records[i]->body, target);
 
 		any |= !!records[i]->body;
-		while (rule && rule->program != &target->program)
-			rule = rule->next;
 		if (rule)
 			rules[listing->count++] = (struct npf_listed){ rule, records[i]->name };
 	}
@@ -48,7 +45,7 @@ int npf_listing_open(struct npf_filter *filter, u32 linktype, struct npf_listing
 	if (!target)
 		return npf_no_memory(diag);
 	pthread_mutex_lock(&filter->lock);
-	err = gather(filter, target, listing);
+	err = npf_listing_gather(filter, target, listing);
 	if (!err)
 		return 0;
 	npf_listing_close(filter, listing);

@@ -7,6 +7,15 @@
 
 #include <npf/filter.h>
 
+struct npf_target;
+
+/*
+ * A target's rules as committed, for a caller that holds the lock and will free `listing->rules`.
+ * Fails with -EPROTONOSUPPORT if there are rules, but none for the link type.
+ */
+int npf_listing_gather(struct npf_filter *filter, const struct npf_target *target,
+		       struct npf_listing *listing);
+
 /* The rules for a link type. If this succeeds, the filter stays locked until they are closed. */
 int npf_listing_open(struct npf_filter *filter, u32 linktype, struct npf_listing *listing,
 		     struct npf_diag *diag);

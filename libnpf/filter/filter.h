@@ -13,6 +13,7 @@
 #include "compiler/compiler.h"
 #include "libnpf/abi.h"
 #include "libnpf/filter/records.h"
+#include "libnpf/filter/watch.h"
 #include "libnpf/jit/jit.h"
 
 #include <npf/rule.h>
@@ -47,6 +48,7 @@ struct npf_filter {
 	u32 edit_warnings;
 	u32 blind_spots; /* of any expression so far: see npf_lint_syntax() */
 	struct npf_record *changed, **changed_end;
+	struct npf_watch watch;
 
 	struct npf_records records;
 	u64 first_group, last_group;
@@ -61,6 +63,15 @@ int npf_edit_leave(struct npf_filter *filter, int result, struct npf_diag *diag)
 static inline bool npf_edit_is_mine(const struct npf_filter *filter)
 {
 	return filter->depth && pthread_equal(filter->editor, pthread_self());
+}
+
+/* Commit the clock's edit, or after an error abort it. */
+static inline void npf_edit_publish(struct npf_filter *filter, int err)
+{
+	if (err)
+		npf_clock_abort(&filter->clock);
+	else if (npf_clock_editing(&filter->clock))
+		npf_clock_commit(&filter->clock);
 }
 
 /* Make `draft` what the commit will publish. NULL removes the rule. */

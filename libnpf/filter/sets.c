@@ -178,6 +178,12 @@ static int build(struct npf_set_state *state, const struct npf_bulk *bulk, u32 k
 	return err;
 }
 
+static int note(struct npf_filter *filter, struct npf_members *set, u32 kind,
+		const struct npf_range *range)
+{
+	return unlikely(filter->watch.first) ? npf_watch_note(filter, set, kind, range) : 0;
+}
+
 int npf_bulk_assign(struct npf_filter *filter, const char *name, struct npf_bulk *bulk,
 		    struct npf_diag *diag)
 {
@@ -203,7 +209,8 @@ int npf_bulk_assign(struct npf_filter *filter, const char *name, struct npf_bulk
 	for (u32 kind = 0; kind < NPF_SET_KINDS; kind++) {
 		if (err)
 			npf_state_destroy(&states[kind]);
-		else if (npf_members_replace(&filter->clock, set->kinds[kind], &states[kind]))
+		else if (npf_members_replace(&filter->clock, set->kinds[kind], &states[kind]) ||
+			 note(filter, set->kinds[kind], NPF_SET_REPLACED, NULL))
 			err = filter->failure = -ENOMEM;
 	}
 	return npf_edit_leave(filter, err, diag);
@@ -243,8 +250,10 @@ static int look_up(struct npf_filter *filter, const char *name, const struct npf
 }
 
 static int change(struct npf_filter *filter, const char *name, const struct npf_member *member,
-		  int (*edit)(struct npf_clock *, struct npf_members *, const struct npf_range *))
+		  u32 kind)
 {
+	__typeof__(npf_members_add) *edit =
+		kind == NPF_MEMBER_ADDED ? npf_members_add : npf_members_remove;
 	struct npf_members *members;
 	struct npf_range range;
 	int result;
@@ -252,19 +261,22 @@ static int change(struct npf_filter *filter, const char *name, const struct npf_
 	npf_edit_enter(filter);
 	result = filter->failure == -ENOMEM ? -ENOMEM
 					    : look_up(filter, name, member, &members, &range);
-	if (!result && (result = edit(&filter->clock, members, &range)) < 0)
+	if (result)
+		return npf_edit_leave(filter, result, NULL);
+	result = edit(&filter->clock, members, &range);
+	if (result < 0 || (result && note(filter, members, kind, &range)))
 		result = filter->failure = -ENOMEM;
 	return npf_edit_leave(filter, result, NULL);
 }
 
 int npf_set_add(struct npf_filter *filter, const char *name, const struct npf_member *member)
 {
-	return change(filter, name, member, npf_members_add);
+	return change(filter, name, member, NPF_MEMBER_ADDED);
 }
 
 int npf_set_remove(struct npf_filter *filter, const char *name, const struct npf_member *member)
 {
-	return change(filter, name, member, npf_members_remove);
+	return change(filter, name, member, NPF_MEMBER_REMOVED);
 }
 
 int npf_set_has(struct npf_filter *filter, const char *name, const struct npf_member *member)

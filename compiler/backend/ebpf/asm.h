@@ -119,6 +119,18 @@ static inline void load_wide(struct npf_ebpf_function *f, u8 dst, u64 k, u32 sym
 	plain(f, 0, 0, 0, 0, k >> 32);
 }
 
+/* Load a map by its descriptor, in a program that goes to the kernel with no object file. */
+static inline void load_map(struct npf_ebpf_function *f, u8 dst, int fd)
+{
+	plain(f, BPF_LD | BPF_DW, dst, BPF_PSEUDO_MAP_FD, 0, fd);
+	plain(f, 0, 0, 0, 0, 0);
+}
+
+static inline void call_helper(struct npf_ebpf_function *f, u32 helper)
+{
+	plain(f, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
 /* `code` is a class and a comparison. */
 static inline void branch(struct npf_ebpf_function *f, u8 code, u8 dst, u8 src, u32 label)
 {

@@ -37,7 +37,7 @@ static void look_up(struct npf_ebpf_function *f)
 	store(f, BPF_W, FP, INDEX, R1);
 	alu(f, BPF_MOV, R1, R2);
 	point_at_stack(f, R2, INDEX);
-	plain(f, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_map_lookup_elem);
+	call_helper(f, BPF_FUNC_map_lookup_elem);
 }
 
 /* Save the arguments and find the image. */

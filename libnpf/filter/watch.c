@@ -20,8 +20,10 @@ int npf_watch_note(struct npf_filter *filter, struct npf_members *set, u32 kind,
 		watch->sets = more;
 		watch->set_capacity = capacity;
 	}
-	watch->sets[watch->set_count++] =
-		(struct npf_set_change){ set, kind, range ? *range : (struct npf_range){ 0 } };
+	watch->sets[watch->set_count] = (struct npf_set_change){ set, kind };
+	if (range)
+		watch->sets[watch->set_count].range = *range;
+	watch->set_count++;
 	return 0;
 }
 

@@ -3,6 +3,8 @@
 #include "libnpf/abi.h"
 #include "libnpf/gate/stage.h"
 
+#include <sys/socket.h>
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 struct npf_gate {
@@ -25,6 +27,7 @@ void npf_gate_free(struct npf_gate *gate)
 
 int npf_gate_attach_socket(struct npf_gate *gate, int fd, struct npf_diag *diag)
 {
+	setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &fd, sizeof(fd));
 	return 0;
 }
 
@@ -33,8 +36,7 @@ int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, bool *native, struct
 	return npf_fail(diag, -ENOTSUP, 0, "the gate has no eBPF");
 }
 
-int npf_gate_set_stage(struct npf_gate *gate, const struct npf_gate_stage *stage,
-		       struct npf_diag *diag)
+int npf_gate_set_stage(struct npf_gate *gate, struct npf_stage *stage, struct npf_diag *diag)
 {
 	return npf_fail(diag, -ENOTSUP, 0, "the gate has no eBPF");
 }

@@ -1,37 +1,33 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Code that a gate runs on each packet before it asks the filters. */
+/*
+ * A stage has the last word on a packet, after the gate's filter. It is one eBPF function, which
+ * takes the context in R1, and in R2 the filter's verdict: 0 if it rejects the packet. It calls
+ * only helpers, and its maps are already in its instructions.
+ */
 #ifndef NPF_LIBNPF_GATE_STAGE_H
 #define NPF_LIBNPF_GATE_STAGE_H
 
-#include "compiler/backend/ebpf/frame.h"
+#include "compiler/backend/ebpf/asm.h"
 #include "libnpf/gate/gate.h"
 
-/* The labels that a stage may go to. Falling off its end goes to `next` too. */
-struct npf_gate_exits {
-	u32 next; /* ask the filters */
-	u32 pass;
-	u32 cut; /* drop the packet, and count it as cut off */
+/* What the function returns. */
+enum {
+	NPF_STAGE_FILTERED,
+	NPF_STAGE_PASS,
+	NPF_STAGE_CUT_OFF,
 };
 
-/*
- * `emit` adds to `frame->f`. npf_ebpf_read() gives it the packet as it will be delivered, with its
- * tag and any cooked header, and NPF_MODE_LEN that packet's length. A read that fails goes to
- * `next`: one past the packet or the snaplen, one of a cooked header's address, and one that
- * varies, or is only in part, within the first four bytes after an untagged link header.
- * CONTEXT and the stack below TERMS are the gate's. There are no calls of eBPF functions.
- */
-struct npf_gate_stage {
-	void (*emit)(void *context, const struct npf_ebpf_frame *frame,
-		     const struct npf_gate_exits *exits);
-	void *context;
+struct npf_stage {
+	/* Write the function into `f`, which is zeroed, and finish it. */
+	int (*emit)(struct npf_stage *stage, const struct npf_gate_opts *opts,
+		    struct npf_ebpf_function *f);
+	void (*free)(struct npf_stage *stage);
 };
 
-/*
- * Load a stage in place of any other, with no gap. `emit` runs before this returns. Fails with
- * -ENOTSUP unless the level is NPF_GATE_EBPF. A gate that is to `follow` passes everything until
- * it has a stage.
- */
-int npf_gate_set_stage(struct npf_gate *gate, const struct npf_gate_stage *stage,
-		       struct npf_diag *diag);
+/* The stage that also passes what `opts->follow` may keep. */
+int npf_follow_stage_new(const struct npf_gate_opts *opts, struct npf_stage **stage);
+
+/* Load a stage in place of any other, with no gap. Fails with -ENOTSUP without eBPF. */
+int npf_gate_set_stage(struct npf_gate *gate, struct npf_stage *stage, struct npf_diag *diag);
 
 #endif

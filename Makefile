@@ -21,7 +21,8 @@ LIB_SOURCES := $(wildcard vm/*.c vm/*/*.c compiler/*.c compiler/*/*.c compiler/*
 GENERATED := $(BUILD)/compiler/grammar.c $(BUILD)/compiler/scanner.c
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) $(GENERATED:.c=.o) \
 	$(addprefix $(BUILD)/llhttp/,api.o http.o llhttp.o)
-NPFC_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard npfc/*.c npfc/*/*.c))
+ROW_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard rows/*.c))
+NPFC_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard npfc/*.c npfc/*/*.c)) $(ROW_OBJECTS)
 
 .DELETE_ON_ERROR:
 .SECONDARY:

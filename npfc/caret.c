@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/caret.h"
 
-#include "npfc/escape.h"
 #include "npfc/message.h"
+#include "rows/escape.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Text for standard output, formatted in place: stdio costs more than the filter. */
+/* Text for standard output, formatted in place. */
 #ifndef NPFC_LINES_H
 #define NPFC_LINES_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "rows/put.h"
 
 /* The longest line, with its newline. */
 #define LINE_BYTES_MAX 256
@@ -17,33 +15,5 @@ char *lines_begin(void);
 int lines_commit(const char *end);
 
 int lines_flush(void);
-
-/* Each put_ function returns the end of what it wrote, which has no NUL. */
-static inline char *put_text(char *at, const char *text)
-{
-	return mempcpy(at, text, strlen(text));
-}
-
-/* Exactly `digits` digits. */
-static inline char *put_padded(char *at, uint64_t number, unsigned int digits)
-{
-	for (unsigned int i = digits; i--; number /= 10)
-		at[i] = (char)('0' + number % 10);
-	return at + digits;
-}
-
-static inline unsigned int decimal_digits(uint64_t number)
-{
-	unsigned int digits = 1;
-
-	for (; number >= 10; number /= 10)
-		digits++;
-	return digits;
-}
-
-static inline char *put_decimal(char *at, uint64_t number)
-{
-	return put_padded(at, number, decimal_digits(number));
-}
 
 #endif

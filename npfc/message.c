@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/message.h"
 
-#include "npfc/escape.h"
 #include "npfc/progress.h"
+#include "rows/escape.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/summary.h"
 
-#include "npfc/address.h"
-#include "npfc/headers.h"
 #include "npfc/lines.h"
 #include "npfc/util.h"
+#include "rows/address.h"
 
 #include <linux/if_ether.h>
 #include <net/if_arp.h>
@@ -38,70 +37,61 @@ static char *put_time(char *at, const struct npf_packet *packet, bool nano)
 		    : put_padded(at, packet->nanoseconds / 1000, 6);
 }
 
-static char *put_endpoint(char *at, const struct headers *headers, bool destination)
+static char *put_endpoint(char *at, const struct npf_fields *fields, bool destination)
 {
-	const uint8_t *address = destination ? headers->destination : headers->source;
-
-	at = headers->network == NETWORK_IPV6 ? put_ipv6(at, address) : put_ipv4(at, address);
-	if (!headers->ports)
+	at = put_address(at, fields->version, destination ? fields->dst : fields->src);
+	if (!fields->has_ports)
 		return at;
 	*at++ = '.';
-	return put_decimal(at, load_be16(headers->ports + (destination ? 2 : 0)));
+	return put_decimal(at, destination ? fields->dport : fields->sport);
 }
 
-static char *put_endpoints(char *at, const struct headers *headers)
+static char *put_endpoints(char *at, const struct npf_fields *fields)
 {
-	at = put_text(put_endpoint(at, headers, false), " > ");
-	return put_text(put_endpoint(at, headers, true), ": ");
+	at = put_text(put_endpoint(at, fields, false), " > ");
+	return put_text(put_endpoint(at, fields, true), ": ");
 }
 
-static char *put_ip(char *at, const struct headers *headers)
+static char *put_ip(char *at, const struct npf_fields *fields)
 {
-	uint16_t protocol = headers->protocol;
+	uint8_t protocol = fields->protocol;
 
-	at = put_endpoints(at, headers);
+	at = put_endpoints(put_text(at, fields->version == 6 ? " IP6 " : " IP "), fields);
 	if (protocol < ARRAY_SIZE(protocol_names) && protocol_names[protocol])
 		at = put_text(at, protocol_names[protocol]);
 	else
 		at = put_decimal(put_text(at, "protocol "), protocol);
-	return headers->fragment ? put_text(at, " fragment") : at;
+	return fields->fragment ? put_text(at, " fragment") : at;
 }
 
-static char *put_arp(char *at, const struct headers *headers)
+static char *put_arp(char *at, const struct npf_fields *fields)
 {
-	at = put_endpoints(at, headers);
-	if (headers->protocol == ARPOP_REQUEST)
+	unsigned int operation = (unsigned int)fields->network[6] << 8 | fields->network[7];
+
+	at = put_endpoints(put_text(at, " ARP "), fields);
+	if (operation == ARPOP_REQUEST)
 		return put_text(at, "request");
-	if (headers->protocol == ARPOP_REPLY)
+	if (operation == ARPOP_REPLY)
 		return put_text(at, "reply");
-	return put_decimal(put_text(at, "operation "), headers->protocol);
+	return put_decimal(put_text(at, "operation "), operation);
 }
 
 char *put_summary(char *at, uint32_t linktype, const struct npf_packet *packet, bool nano)
 {
-	struct headers headers = headers_find(linktype, packet->data, packet->caplen);
+	struct npf_fields fields = { .size = sizeof(fields) };
 
+	npf_packet_fields(packet, NPF_FIELDS_NO_TUNNELS, &fields);
 	at = put_time(at, packet, nano);
-	switch (headers.network) {
-	case NETWORK_IPV4:
-		at = put_ip(put_text(at, " IP "), &headers);
-		break;
-	case NETWORK_IPV6:
-		at = put_ip(put_text(at, " IP6 "), &headers);
-		break;
-	case NETWORK_ARP:
-		at = put_arp(put_text(at, " ARP "), &headers);
-		break;
-	case NETWORK_OTHER:
-		if (headers.ethertype < ETH_P_802_3_MIN)
-			at = put_text(at, " 802.3");
-		else
-			at = put_hex(put_text(at, " ethertype 0x"), headers.ethertype, 4);
-		break;
-	case NETWORK_UNKNOWN:
+	if (fields.version)
+		at = put_ip(at, &fields);
+	else if (fields.src)
+		at = put_arp(at, &fields);
+	else if (fields.ethertype >= ETH_P_802_3_MIN)
+		at = put_hex(put_text(at, " ethertype 0x"), fields.ethertype, 4);
+	else if (linktype == NPF_LINK_ETHERNET && packet->caplen >= ETH_HLEN)
+		at = put_text(at, " 802.3");
+	else
 		at = put_decimal(put_text(at, " link type "), (uint16_t)linktype);
-		break;
-	}
 	at = put_decimal(put_text(at, ", length "), packet->len);
 	return put_text(at, "\n");
 }

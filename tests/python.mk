@@ -15,9 +15,9 @@ PYTHON_SANITIZER = LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) \
 endif
 
 # tests/cli has the code that builds captures.
-check-python: python $(VENV)/.ready
+check-python: python $(BUILD)/npfc $(VENV)/.ready
 	@$(SUITE) env PYTHONPATH=$(abspath $(BUILD)/python):$(CURDIR)/tests/cli $(PYTHON_SANITIZER) \
-		$(PYTEST) tests/python
+		NPFC=$(abspath $(BUILD))/npfc $(PYTEST) tests/python
 
 # In the build folder, where it leaves its cache.
 check-python-stubs: SUITE_FLAGS := --single

@@ -18,6 +18,6 @@ $(EXTENSION_OBJECTS): ISA_FLAGS = -isystem \
 	'$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')'
 
 # libnpf's symbols stay inside, so that another copy of it in the process does not interfere.
-$(EXTENSION): $(EXTENSION_OBJECTS) $(BUILD)/libnpf.a
+$(EXTENSION): $(EXTENSION_OBJECTS) $(ROW_OBJECTS) $(BUILD)/libnpf.a
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,--exclude-libs,ALL

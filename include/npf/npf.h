@@ -15,6 +15,7 @@
 #include <npf/bpf.h>
 #include <npf/capture.h>
 #include <npf/ebpf.h>
+#include <npf/fields.h>
 #include <npf/filter.h>
 #include <npf/follow.h>
 #include <npf/live.h>

@@ -3,94 +3,22 @@
 #include "npfc/commands.h"
 #include "npfc/stream/parsed.h"
 
-#include <arpa/nameser.h>
-#include <string.h>
-
-/* Compression lets a small message stand for megabytes of names. */
-#define DATA_MAX 4096
-
-struct answers {
-	char text[DATA_MAX];
-	size_t length;
-	bool cut;
-};
-
-static void add_answer(struct answers *answers, const char *text)
-{
-	size_t length = strlen(text);
-
-	answers->cut |= answers->length + 1 + length > DATA_MAX;
-	if (!length || answers->cut)
-		return;
-	if (answers->length)
-		answers->text[answers->length++] = ';';
-	memcpy(answers->text + answers->length, text, length);
-	answers->length += length;
-}
-
-/* The question's two cells, and the answers. Returns as the last npf_dns_next() does. */
-static int read_records(struct rows *rows, const struct npf_dns_message *message,
-			struct answers *answers)
-{
-	struct npf_dns_record record = { .size = sizeof(record) };
-	int ret = npf_dns_next(message, &record);
-
-	if (ret > 0 && record.section == NPF_DNS_QUESTION) {
-		row_text(rows, record.name, strlen(record.name));
-		row_number(rows, record.type);
-	} else {
-		row_null(rows);
-		row_null(rows);
-	}
-	answers->length = 0;
-	answers->cut = false;
-	for (; ret > 0; ret = npf_dns_next(message, &record)) {
-		if (record.section == NPF_DNS_ANSWER)
-			add_answer(answers, record.text);
-	}
-	return ret;
-}
-
 static int on_event(void *instance, const struct npf_event *event)
 {
-	struct npf_stream_info info = { .size = sizeof(info) };
-	const struct npf_dns_message *message = event->detail;
 	struct parsed_worker *worker = instance;
-	struct rows *rows = worker->rows;
-	struct answers answers;
-	int err;
 
-	if (message->length < NS_HFIXEDSZ) {
+	if (!dns_has_row(event)) {
 		worker->damaged++;
 		return 0;
 	}
-	npf_stream_get(event->stream, &info);
-	row_time(rows, event->time_ns);
-	row_ends(rows, &info);
-	row_number(rows, info.protocol);
-	row_number(rows, message->id);
-	err = read_records(rows, message, &answers);
-	if (message->response)
-		row_number(rows, message->rcode);
-	else
-		row_null(rows);
-	row_number(rows, message->counts[NPF_DNS_ANSWER]);
-	if (answers.length)
-		row_text(rows, answers.text, answers.length);
-	else
-		row_null(rows);
-	if (err || answers.cut)
-		row_word(rows, err ? "malformed" : "limit");
-	else
-		row_null(rows);
-	worker->damaged += err < 0;
-	return row_end(rows);
+	worker->damaged += dns_row(worker->rows, event);
+	return row_end(worker->rows);
 }
 
 int command_dns(const struct options *options)
 {
 	static const struct parsed_command command = {
-		.columns = "time," ENDS_COLUMNS ",proto,id,qname,qtype,rcode,answers,data,notes",
+		.columns = dns_columns,
 		.damaged = "messages that are malformed or cut short",
 		.attach = npf_dns_attach,
 		.event = on_event,

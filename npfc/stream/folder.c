@@ -5,11 +5,11 @@
  */
 #include "npfc/stream/folder.h"
 
-#include "npfc/address.h"
 #include "npfc/create.h"
 #include "npfc/lines.h"
 #include "npfc/message.h"
 #include "npfc/stream/sink.h"
+#include "rows/address.h"
 
 #include <dirent.h>
 #include <errno.h>

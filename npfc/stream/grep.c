@@ -9,7 +9,16 @@
 
 #include <inttypes.h>
 
-#define COLUMNS ENDS_COLUMNS ",proto,time,end_offset,line,pattern,flow"
+static const struct column columns[] = {
+	ENDS_COLUMNS,
+	{ "proto", COLUMN_U8 },
+	{ "time", COLUMN_TIME },
+	{ "end_offset", COLUMN_COUNT },
+	{ "line", COLUMN_COUNT },
+	{ "pattern", COLUMN_TEXT },
+	{ "flow", COLUMN_COUNT },
+	{ 0 },
+};
 
 struct piece {
 	hs_stream_t *scanner; /* NULL between pieces */
@@ -169,7 +178,7 @@ static int start(void *context, struct npf_tracker *tracker, struct npf_filter *
 	};
 
 	if (!job->options->count) {
-		job->table = table_open(job->options, NULL, COLUMNS);
+		job->table = table_open(job->options, NULL, columns);
 		if (!job->table)
 			return -1;
 	}

@@ -14,7 +14,7 @@ struct parsed_worker {
 };
 
 struct parsed_command {
-	const char *columns;
+	const struct column *columns;
 	const char *damaged; /* what the summary calls those */
 	int (*attach)(struct npf_tracker *tracker, const struct npf_parser_opts *opts,
 		      struct npf_diag *diag);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/stream/table.h"
 
-#include "npfc/address.h"
-#include "npfc/escape.h"
 #include "npfc/lines.h"
 #include "npfc/message.h"
 #include "npfc/stream/run.h"
 #include "npfc/stream/sink.h"
+#include "rows/address.h"
+#include "rows/escape.h"
 
 #include <assert.h>
 #include <endian.h>
@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #define FLUSH_AT (64u << 10)
-#define COLUMNS_MAX 32
 #define PREFIX_MAX 32
 /* Room for a row, apart from what row_text() adds. */
 #define ROW_MAX (COLUMNS_MAX * 128)
@@ -62,21 +61,26 @@ int table_check(const struct options *options)
 	return 0;
 }
 
-static void make_prefixes(struct table *table, const char *names, bool json)
+static void make_prefixes(struct table *table, const struct column *columns, bool json)
 {
-	for (const char *name = names; *name; name += *name == ',') {
+	for (const struct column *column = columns; column->name; column++) {
 		struct prefix *prefix = &table->prefixes[table->columns++];
-		size_t length = strcspn(name, ",");
 		char *at = prefix->text;
 
-		assert(table->columns <= COLUMNS_MAX && length + 4 <= PREFIX_MAX);
-		if (name != names || json)
-			*at++ = name == names ? '{' : ',';
+		assert(table->columns <= COLUMNS_MAX && strlen(column->name) + 4 <= PREFIX_MAX);
+		if (column != columns || json)
+			*at++ = column == columns ? '{' : ',';
 		if (json)
-			at = put_text(mempcpy(put_text(at, "\""), name, length), "\":");
+			at = put_text(put_text(put_text(at, "\""), column->name), "\":");
 		prefix->length = (size_t)(at - prefix->text);
-		name += length;
 	}
+}
+
+static char *put_heading(char *at, const struct column *columns)
+{
+	for (; columns->name; columns++)
+		at = put_text(put_text(at, columns->name), columns[1].name ? "," : "\n");
+	return at;
 }
 
 static int start_rows(struct table *table, const struct options *options)
@@ -108,7 +112,8 @@ static int flush(struct rows *rows)
 	return rows->failed ? -1 : sink_write(&rows->table->sink, rows->start, size);
 }
 
-struct table *table_open(const struct options *options, const char *path, const char *columns)
+struct table *table_open(const struct options *options, const char *path,
+			 const struct column *columns)
 {
 	size_t size = sizeof(struct table) + stream_workers(options) * sizeof(struct rows);
 	struct table *table = aligned_alloc(_Alignof(struct table), size);
@@ -123,7 +128,7 @@ struct table *table_open(const struct options *options, const char *path, const 
 		table->flush_at = options->flush_batches || isatty(table->sink.fd) ? 0 : FLUSH_AT;
 		if (wants_json(options))
 			return table;
-		table->rows->at = put_text(put_text(table->rows->at, columns), "\n");
+		table->rows->at = put_heading(table->rows->at, columns);
 		if (!flush(table->rows))
 			return table;
 	}
@@ -262,19 +267,11 @@ void row_seconds(struct rows *rows, uint64_t nanoseconds)
 	rows->at = put_fraction(at, nanoseconds % BILLION, rows->nano);
 }
 
-static void row_address(struct rows *rows, uint8_t version, const uint8_t *address)
+void row_address(struct rows *rows, uint8_t version, const uint8_t *address)
 {
 	char *at = put_quote(begin_cell(rows), rows->json);
 
 	rows->at = put_quote(put_address(at, version, address), rows->json);
-}
-
-void row_ends(struct rows *rows, const struct npf_stream_info *info)
-{
-	row_address(rows, info->version, info->src);
-	row_number(rows, info->sport);
-	row_address(rows, info->version, info->dst);
-	row_number(rows, info->dport);
 }
 
 static bool reserve(struct rows *rows, size_t size)
@@ -323,11 +320,8 @@ static char *put_escaped(char *at, const char *text, size_t length, bool json)
 		uint8_t byte = (uint8_t)text[i];
 
 		if (byte >= 0x80) {
-			char character[5] = "";
-			struct escaped escaped;
+			struct escaped escaped = escape_within(text + i, length - i);
 
-			memcpy(character, text + i, length - i < 4 ? length - i : 4);
-			escaped = escape_character(character);
 			for (const char *from = escaped.text; *from; from++)
 				at = put_plain(at, *from, json);
 			i += escaped.consumed;

@@ -196,7 +196,8 @@ PyMODINIT_FUNC PyInit__native(void)
 	reader_type = packet_type ? add_type(module, &reader_spec) : NULL;
 	chunk_type = reader_type ? add_type(module, &chunk_spec) : NULL;
 	if (!chunk_type || !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
-	    !add_type(module, &tracker_spec) || PyModule_AddFunctions(module, thread_functions) ||
+	    !add_type(module, &tracker_spec) || !add_type(module, &table_spec) ||
+	    PyModule_AddFunctions(module, thread_functions) ||
 	    PyModule_AddFunctions(module, batch_functions) ||
 	    PyModule_AddFunctions(module, rule_functions) ||
 	    PyModule_AddFunctions(module, set_functions) ||

@@ -3,18 +3,20 @@
 
 from . import _errors, _native, _rules
 from ._capture import Reader, Writer, open
-from ._errors import CaptureError, Error, FilterError, FilterWarning, StaleRuleError
+from ._errors import CaptureError, CaptureWarning, Error, FilterError, FilterWarning, StaleRuleError
 from ._filter import Filter
 from ._native import Chunk, Packet
 from ._protocols import DnsMessage, DnsRecord, FtpEvent, HttpEvent, HttpMessage
 from ._rules import Actions, Flag, Op, Pass, Rule
 from ._sets import Set, Sets
 from ._stream import Delivery, Settings, Stream
+from ._tables import dns, flows, http, packets
 from ._tracker import Module, Stats, Tracker
 
 __all__ = [
     "Actions",
     "CaptureError",
+    "CaptureWarning",
     "Chunk",
     "Delivery",
     "DnsMessage",
@@ -41,7 +43,11 @@ __all__ = [
     "Stream",
     "Tracker",
     "Writer",
+    "dns",
+    "flows",
+    "http",
     "open",
+    "packets",
 ]
 __version__ = _native.version
 

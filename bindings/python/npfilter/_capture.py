@@ -12,12 +12,12 @@ from ._filter import ETHERNET, Filter, check_filter, link_number
 from ._native import Packet
 
 
-def _compile(expression: str, linktypes: Sequence[int]) -> Filter:
+def _compile(expression: str, linktypes: Sequence[int], *, deep: bool = False) -> Filter:
     """A filter for the first of the link types that the expression fits."""
     misfits = []
     for linktype in dict.fromkeys(linktypes):
         try:
-            return Filter(expression, linktype=linktype)
+            return Filter(expression, linktype=linktype, deep=deep)
         except FilterError as error:
             if error._errno != errno.EPROTONOSUPPORT:
                 raise
@@ -31,13 +31,13 @@ class Reader(_native.Reader):
     While one thread waits for a packet, use by another raises RuntimeError.
     """
 
-    __slots__ = ("_filter", "_linktype")
+    __slots__ = ("_filter", "_linktypes")
 
     def __init__(self, file: File, filter: Filter | str | None = None) -> None:
         check_filter(filter)
         with descriptor(file) as fd:
             linktypes = self._open(fd, name_of(file)) or [ETHERNET]
-        self._linktype = linktypes[0]
+        self._linktypes = linktypes
         try:
             self._filter = _compile(filter, linktypes) if isinstance(filter, str) else filter
             if self._filter is not None:
@@ -49,7 +49,7 @@ class Reader(_native.Reader):
     @property
     def linktype(self) -> int:
         """The link type of the first interface, or Ethernet if there is none."""
-        return self._linktype
+        return self._linktypes[0]
 
     @property
     def filter(self) -> Filter | None:

@@ -47,6 +47,10 @@ class FilterWarning(UserWarning):
     """Something is no error, but likely a mistake."""
 
 
+class CaptureWarning(UserWarning):
+    """A table lacks something: a capture was damaged or unreadable, or memory ran short."""
+
+
 # Any other errno comes from the system.
 _ABOUT_CONTENT = {
     errno.E2BIG,
@@ -90,9 +94,13 @@ def make_error(
     return error
 
 
-def issue_warning(text: bytes) -> None:
+def warn(message: str, category: type[Warning]) -> None:
     """Warn at the nearest line outside this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(_decode(text), FilterWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
+
+
+def issue_warning(text: bytes) -> None:
+    warn(_decode(text), FilterWarning)

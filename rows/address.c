@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-#include "npfc/address.h"
+#include "rows/address.h"
 
-#include "npfc/headers.h"
-#include "npfc/lines.h"
+#include "rows/put.h"
+
+static unsigned int load_be16(const uint8_t *at)
+{
+	return (unsigned int)at[0] << 8 | at[1];
+}
 
 char *put_hex(char *at, unsigned int number, unsigned int least_digits)
 {

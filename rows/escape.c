@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-#include "npfc/escape.h"
+#include "rows/escape.h"
 
-#include "npfc/util.h"
-
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Controls, and characters that cannot be seen or that reorder their neighbours. */
 static const struct {
@@ -39,7 +39,7 @@ static size_t decode(const unsigned char *text, uint32_t *code)
 
 static bool is_hidden(uint32_t code)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(hidden); i++) {
+	for (size_t i = 0; i < sizeof(hidden) / sizeof(*hidden); i++) {
 		if (code >= hidden[i].first && code <= hidden[i].last)
 			return true;
 	}
@@ -63,4 +63,12 @@ struct escaped escape_character(const char *text)
 		out.columns += 4;
 	}
 	return out;
+}
+
+struct escaped escape_within(const char *text, size_t length)
+{
+	char character[5] = "";
+
+	memcpy(character, text, length < 4 ? length : 4);
+	return escape_character(character);
 }

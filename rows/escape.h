@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Text from outside, made safe for a terminal. */
-#ifndef NPFC_ESCAPE_H
-#define NPFC_ESCAPE_H
+#ifndef NPF_ROWS_ESCAPE_H
+#define NPF_ROWS_ESCAPE_H
 
 #include <stddef.h>
 
@@ -16,5 +16,8 @@ struct escaped {
 
 /* The first character of `text`, which ends with NUL and is not empty. */
 struct escaped escape_character(const char *text);
+
+/* The same for a text of `length` bytes, at least one, with no NUL after them. */
+struct escaped escape_within(const char *text, size_t length);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Addresses as text, formatted in place as in lines.h. */
-#ifndef NPFC_ADDRESS_H
-#define NPFC_ADDRESS_H
+/* Addresses as text, formatted in place as in put.h. */
+#ifndef NPF_ROWS_ADDRESS_H
+#define NPF_ROWS_ADDRESS_H
 
 #include <stdint.h>
 

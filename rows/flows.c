@@ -21,6 +21,7 @@ const struct column flow_columns[] = {
 	{ "tunnel", COLUMN_U32 },
 	{ "reason", COLUMN_TEXT },
 	{ "flow", COLUMN_COUNT },
+	{ "estimated", COLUMN_U8 },
 	{ 0 },
 };
 
@@ -63,4 +64,5 @@ void flow_row(struct rows *rows, const struct npf_event *event)
 	row_number(rows, flow->tunnel);
 	row_word(rows, reasons[flow->closed]);
 	row_number(rows, flow->flow);
+	row_number(rows, !!((both[0].flags | both[1].flags) & NPF_STREAM_ESTIMATED));
 }

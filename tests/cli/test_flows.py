@@ -27,7 +27,7 @@ from programs import PATIENCE, complaint, refuse, run, started, terminal
 
 HEADING = (
     "src,sport,dst,dport,proto,packets,bytes,start_time,end_time,duration,src_packets,src_bytes,"
-    "dst_packets,dst_bytes,src_flags,dst_flags,vlan,inner_vlan,tunnel,reason,flow\n"
+    "dst_packets,dst_bytes,src_flags,dst_flags,vlan,inner_vlan,tunnel,reason,flow,estimated\n"
 )
 
 
@@ -37,7 +37,7 @@ def test_every_column():
     out, summary = track("flows")
     assert out == HEADING + (
         f"{CLIENT},40000,{SERVER},80,6,8,332,2023-11-14T22:13:20.001000Z,"
-        "2023-11-14T22:13:20.008000Z,0.007000,5,205,3,127,FSA,FSA,10,20,5000,fin,2\n"
+        "2023-11-14T22:13:20.008000Z,0.007000,5,205,3,127,FSA,FSA,10,20,5000,fin,2,0\n"
     )
     assert summary.splitlines() == ["npfc: 9 packets, 1 flow, 1 packet skipped", "npfc:   1 not IP"]
     assert column("dport", "flows", "--no-tunnels") == ["4789"]

@@ -173,6 +173,8 @@ int npf_reader_next(struct npf_reader *reader, const struct npf_batch **batch,
 	*batch = &reader->batch;
 	reader->packets_before += reader->batch.count;
 	reader->batch.count = 0;
+	if (npf_reader_is_live(reader))
+		return reader->parser->next(reader, diag);
 	/* Then the caller saw zeros in the last batch, and must not trust what it made of them. */
 	if (npf_map_faulted(in))
 		npf_map_fail(in);
@@ -240,7 +242,7 @@ int npf_reader_linktype(const struct npf_reader *reader, uint32_t interface)
 
 void npf_reader_close(struct npf_reader *reader)
 {
-	if (!reader)
+	if (!reader || (reader->parser && npf_reader_is_live(reader)))
 		return;
 	npf_map_close(&reader->input);
 	npf_decoder_close(&reader->input);

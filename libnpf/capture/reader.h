@@ -38,11 +38,13 @@ struct npf_parser {
 	/* Add what the batch does not hold to a record that has the rest. */
 	void (*describe)(const struct npf_reader *reader, uint32_t index,
 			 struct npf_record *record);
+	/* Only a live queue has this, in place of its input and of all the above but describe(). */
+	int (*next)(struct npf_reader *reader, struct npf_diag *diag);
 };
 
 extern const struct npf_parser npf_pcap_parser, npf_pcapng_parser;
 
-/* A batch's records lie side by side, all of one kind, and end at input.pos. */
+/* In a file, a batch's records lie side by side, all of one kind, and end at input.pos. */
 struct npf_reader {
 	struct npf_batch batch;
 	uint32_t interface[NPF_BATCH_MAX];
@@ -62,7 +64,12 @@ struct npf_reader {
 	struct npf_section section;
 };
 
-/* Where a record of the batch starts; for index == count, where the last one ends. */
+static inline bool npf_reader_is_live(const struct npf_reader *reader)
+{
+	return reader->parser->next;
+}
+
+/* Where a record of a file's batch starts; for index == count, where the last one ends. */
 static inline const uint8_t *npf_reader_boundary(const struct npf_reader *reader, uint32_t index)
 {
 	return index < reader->batch.count ? reader->batch.data[index] - reader->header_size

@@ -42,7 +42,8 @@ static int start(struct npf_writer *writer, const struct npf_reader *like, uint6
 		const struct npf_interface *interface = &section->interfaces[i];
 		uint32_t snaplen = interface->snaplen ? interface->snaplen : USUAL_SNAPLEN;
 
-		if (like != writer->own && NPF_MICRO % interface->ticks_per_second)
+		if (like != writer->own && !npf_reader_is_live(like) &&
+		    NPF_MICRO % interface->ticks_per_second)
 			header->magic = PCAP_MAGIC_NANO;
 		if (snaplen > header->snaplen)
 			header->snaplen = snaplen;
@@ -77,7 +78,7 @@ static int refuse(const struct npf_reader *reader, const struct npf_record *reco
 	const struct npf_input *in = &reader->input;
 	uint64_t offset;
 
-	/* The caller's own packets are in no file. */
+	/* The caller's own packets, and live ones, are in no file. */
 	if (!in->end)
 		return npf_fail(diag, err, 0, "the packet %s; %s", what, remedy);
 	offset = in->end_offset - (size_t)(in->end - record->data) - reader->header_size;
@@ -132,7 +133,8 @@ static int put(struct npf_writer *writer, const struct npf_reader *reader,
 			      "has a time finer than the nanoseconds that pcap can hold",
 			      "write pcapng", diag);
 	if (!is_nano(writer)) {
-		if (fields.fraction % (NPF_NANO / NPF_MICRO))
+		/* A live packet's time is whatever the caller chooses to keep of the clock's. */
+		if (fields.fraction % (NPF_NANO / NPF_MICRO) && !npf_reader_is_live(reader))
 			return refuse(reader, record, -ERANGE,
 				      "has a time finer than the output's microseconds",
 				      "ask for nanosecond output, or write pcapng", diag);

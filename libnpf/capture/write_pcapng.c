@@ -75,11 +75,10 @@ static int put_interface(struct npf_writer *writer, const struct npf_reader *rea
 	if (writer->snaplen < (fields.snaplen ? fields.snaplen : UINT32_MAX))
 		fields.snaplen = writer->snaplen;
 	options = mempcpy(out->pos, &fields, sizeof(fields));
+	end = npf_options_copy(options, npf_interface_options(&reader->section, interface),
+			       PCAPNG_INTERFACE);
 	if (from_pcap)
-		end = make_options(options, interface);
-	else
-		end = npf_options_copy(options, npf_interface_options(&reader->section, interface),
-				       PCAPNG_INTERFACE);
+		end = make_options(end, interface);
 	end_block(out, options, end);
 	writer->pcapng.options_size += (uint32_t)(end - options) + PCAPNG_OPTION_HEADER;
 	return 0;

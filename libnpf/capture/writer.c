@@ -145,6 +145,12 @@ static size_t room_for(const struct npf_reader *reader, uint64_t mask, bool exac
 	uint32_t count = reader->batch.count;
 	size_t room = 0;
 
+	if (npf_reader_is_live(reader)) {
+		for (; mask; mask &= mask - 1)
+			room += reader->batch.caplen[__builtin_ctzll(mask)] +
+				sizeof(struct pcap_record_fields) + NPF_RECORD_GROWTH;
+		return room;
+	}
 	if (mask && !exact)
 		return (size_t)(reader->input.pos - npf_reader_boundary(reader, 0)) +
 		       (size_t)count * NPF_RECORD_GROWTH;
@@ -164,7 +170,6 @@ int npf_writer_copy(struct npf_writer *writer, const struct npf_reader *reader, 
 	const struct npf_input *in = &reader->input;
 	struct npf_output *out = &writer->output;
 	uint32_t count = reader->batch.count;
-	size_t span = (size_t)(in->pos - npf_reader_boundary(reader, 0));
 	uint8_t *mark;
 	int err = 0;
 
@@ -186,7 +191,8 @@ int npf_writer_copy(struct npf_writer *writer, const struct npf_reader *reader, 
 	else
 		err = convert(writer, reader, mask, snaplen, diag);
 	if (!npf_map_intact(in)) {
-		uint64_t offset = npf_input_offset(in) - span;
+		uint64_t offset =
+			npf_input_offset(in) - (size_t)(in->pos - npf_reader_boundary(reader, 0));
 
 		out->pos = mark;
 		return npf_fail(diag, -EIO, offset,

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #define NPF_LIVE_SNAPLEN 262144u
 
@@ -23,6 +24,7 @@ struct npf_rxq {
 	int epoll;  /* the reader's: the source's descriptors and the bell, all by their edges */
 	int bell;   /* an eventfd that is never read */
 	bool rung;  /* by the reader, since it last waited */
+	bool idle;  /* its last wait brought nothing */
 	bool ended; /* with `err` and `fault` */
 	int err;
 	struct npf_diag fault;
@@ -41,12 +43,15 @@ struct npf_rxq {
 struct npf_live_interface {
 	u32 ifindex;	     /* 0 for "any", and for what is no network interface */
 	u32 missed_at_start; /* the interface's own count */
+	_Atomic u32 missed;
 };
 
 struct npf_live {
 	/* Checked and copied, with defaults for all but `linktype`, `chunk_size` and `offload`. */
 	struct npf_live_opts opts;
+	void *opts_memory;
 	const struct npf_source *source;
+	bool source_opened;
 	void *state;			 /* the source's */
 	struct npf_gate *gate;		 /* or NULL */
 	struct npf_forwarder *forwarder; /* or NULL */
@@ -86,6 +91,20 @@ int npf_rxq_watch(struct npf_rxq *queue, int fd, struct npf_diag *diag);
 /* Have the reader look again. Async-signal-safe. */
 void npf_rxq_ring(struct npf_rxq *queue);
 
+/* Say "WHAT: " and what errno means, and return -errno. */
+int npf_live_fail_errno(struct npf_diag *diag, const char *what) __attribute__((cold));
+
+static inline u64 npf_live_clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (u64)now.tv_sec * 1000 + (u64)now.tv_nsec / 1000000;
+}
+
+/* Keep a thread on the queue's CPU, if the options name any. */
+int npf_rxq_pin(const struct npf_rxq *queue, pthread_t thread, struct npf_diag *diag);
+
 /* For live.c. Close a queue even if it fails to open. */
 int npf_rxq_open(struct npf_live *live, u32 index, struct npf_diag *diag);
 void npf_rxq_close(struct npf_rxq *queue);
@@ -93,7 +112,6 @@ void npf_rxq_close(struct npf_rxq *queue);
 /* Check the caller's options, copy them to `live->opts`, and choose `live->source`. */
 int npf_live_configure(struct npf_live *live, const struct npf_live_opts *opts,
 		       struct npf_diag *diag);
-void npf_live_unconfigure(struct npf_live *live);
 int npf_live_choose_source(struct npf_live *live, struct npf_diag *diag);
 
 /* Run the filter on the reader's batch, and leave in it what is kept. Returns how many that is. */

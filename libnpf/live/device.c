@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include "libnpf/live/device.h"
+
+#include "libnpf/abi.h"
+#include "libnpf/live/live.h"
+
+#include <ifaddrs.h>
+#include <linux/if_link.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <netpacket/packet.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+	LINK_IEEE802_11 = 105,
+	LINK_PRISM = 119,
+	LINK_RADIOTAP = 127,
+};
+
+static const struct npf_netdev any = {
+	.flags = IFF_UP | IFF_RUNNING,
+	.hatype = ARPHRD_VOID,
+	.linktype = NPF_LINK_LINUX_SLL2,
+};
+
+static u32 linktype_of(u32 hatype)
+{
+	switch (hatype) {
+	case ARPHRD_ETHER:
+	case ARPHRD_LOOPBACK:
+		return NPF_LINK_ETHERNET;
+	case ARPHRD_NONE:
+	case ARPHRD_RAWIP:
+		return NPF_LINK_RAW;
+	case ARPHRD_IEEE80211:
+		return LINK_IEEE802_11;
+	case ARPHRD_IEEE80211_PRISM:
+		return LINK_PRISM;
+	case ARPHRD_IEEE80211_RADIOTAP:
+		return LINK_RADIOTAP;
+	default:
+		return NPF_LINK_LINUX_SLL2;
+	}
+}
+
+static u32 ask_hatype(const char *name)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { 0 };
+	bool known;
+
+	if (fd < 0)
+		return ARPHRD_VOID;
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+	known = !ioctl(fd, SIOCGIFHWADDR, &request);
+	close(fd);
+	return known ? request.ifr_hwaddr.sa_family : ARPHRD_VOID;
+}
+
+/*
+ * Only a link's own entry has statistics. One with no hardware address, such as a tunnel's, has no
+ * address here either, and so its index and type have to be asked for.
+ */
+static bool describe(const struct ifaddrs *entry, struct npf_netdev *netdev)
+{
+	const struct sockaddr_ll *address = (const struct sockaddr_ll *)entry->ifa_addr;
+	const struct rtnl_link_stats *stats = entry->ifa_data;
+
+	if (!stats)
+		return false;
+	*netdev = (struct npf_netdev){
+		.ifindex = address ? (u32)address->sll_ifindex : if_nametoindex(entry->ifa_name),
+		.flags = entry->ifa_flags,
+		.hatype = address ? address->sll_hatype : ask_hatype(entry->ifa_name),
+		.missed = stats->rx_missed_errors + stats->rx_fifo_errors,
+	};
+	netdev->linktype = linktype_of(netdev->hatype);
+	return true;
+}
+
+int npf_netdev_get(u32 ifindex, struct npf_netdev *netdev)
+{
+	struct ifaddrs *list;
+	int err = -ENODEV;
+
+	if (getifaddrs(&list))
+		return -errno;
+	for (const struct ifaddrs *entry = list; entry && err; entry = entry->ifa_next) {
+		if (describe(entry, netdev) && netdev->ifindex == ifindex)
+			err = 0;
+	}
+	freeifaddrs(list);
+	return err;
+}
+
+int npf_netdev_find(const char *name, struct npf_netdev *netdev, struct npf_diag *diag)
+{
+	u32 ifindex;
+	int err;
+
+	if (!strcmp(name, "any")) {
+		*netdev = any;
+		return 0;
+	}
+	/* The kernel would take "eth0:1", an address's label, for eth0. */
+	errno = ENODEV;
+	ifindex = strchr(name, ':') ? 0 : if_nametoindex(name);
+	err = ifindex ? npf_netdev_get(ifindex, netdev) : -errno;
+	if (err == -ENODEV)
+		return npf_fail(diag, err, 0, "%s: there is no such interface", name);
+	return err ? npf_fail(diag, err, 0, "%s: cannot look it up: %s", name, strerror(-err)) : 0;
+}
+
+int npf_netdev_find_up(const char *name, struct npf_netdev *netdev, struct npf_diag *diag)
+{
+	int err = npf_netdev_find(name, netdev, diag);
+
+	if (!err && !(netdev->flags & IFF_UP))
+		return npf_fail(diag, -ENETDOWN, 0, "%s: the interface is down", name);
+	return err;
+}
+
+/* Removal starts by taking it down, under a lock for which listing the links waits. */
+int npf_netdev_fail_lost(const char *name, u32 ifindex, struct npf_diag *diag)
+{
+	struct npf_netdev netdev;
+
+	if (npf_netdev_get(ifindex, &netdev) == -ENODEV)
+		return npf_fail(diag, -ENODEV, 0, "%s: the interface has gone away", name);
+	return npf_fail(diag, -ENETDOWN, 0, "%s: the interface went down", name);
+}
+
+enum {
+	RUNNING,
+	ANY,
+	LOOPBACK,
+	UP,
+	DOWN,
+	RANKS
+};
+
+static u32 rank_of(u32 flags)
+{
+	if (!(flags & IFF_UP))
+		return DOWN;
+	if (flags & IFF_LOOPBACK)
+		return LOOPBACK;
+	return flags & IFF_RUNNING ? RUNNING : UP;
+}
+
+static struct npf_device device_of(const char *name, const char *description, u32 flags)
+{
+	return (struct npf_device){
+		.name = name,
+		.description = description,
+		.flags = (flags & IFF_UP ? NPF_DEVICE_UP : 0) |
+			 (flags & IFF_RUNNING ? NPF_DEVICE_RUNNING : 0) |
+			 (flags & IFF_LOOPBACK ? NPF_DEVICE_LOOPBACK : 0),
+	};
+}
+
+int npf_live_devices(int (*fn)(void *context, const struct npf_device *device), void *context,
+		     struct npf_diag *diag)
+{
+	struct npf_device device;
+	struct ifaddrs *list;
+	int ret = 0;
+
+	if (getifaddrs(&list))
+		return npf_live_fail_errno(diag, "cannot list the interfaces");
+	for (u32 rank = 0; rank < RANKS && !ret; rank++) {
+		if (rank == ANY) {
+			device = device_of("any", "all interfaces", any.flags);
+			ret = fn(context, &device);
+		}
+		for (const struct ifaddrs *entry = list; entry && !ret; entry = entry->ifa_next) {
+			if (!entry->ifa_data || rank_of(entry->ifa_flags) != rank)
+				continue;
+			device = device_of(entry->ifa_name, NULL, entry->ifa_flags);
+			ret = fn(context, &device);
+		}
+	}
+	freeifaddrs(list);
+	return ret;
+}
+
+int npf_live_linktypes(const char *device, uint32_t *linktypes, size_t room, struct npf_diag *diag)
+{
+	u32 offered[] = { 0, NPF_LINK_LINUX_SLL2, NPF_LINK_LINUX_SLL }, first;
+	struct npf_netdev netdev = { 0 };
+	int err = npf_netdev_find(device, &netdev, diag);
+
+	if (err)
+		return err;
+	offered[0] = netdev.linktype;
+	first = npf_link_is_cooked(netdev.linktype);
+	for (size_t i = 0; i < room && first + i < NPF_COUNT(offered); i++)
+		linktypes[i] = offered[first + i];
+	return (int)(NPF_COUNT(offered) - first);
+}

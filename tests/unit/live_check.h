@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the tests of live capture share. Frames are sent on `va`, and captured on `vb`. */
+#ifndef TESTS_UNIT_LIVE_CHECK_H
+#define TESTS_UNIT_LIVE_CHECK_H
+
+#include "tests/support/test.h"
+#include "tests/support/veth.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define PATIENCE_MS 60000
+#define NAMES(...)                                          \
+	.interfaces = (const char *const[]){ __VA_ARGS__ }, \
+	.interface_count = ARRAY_SIZE(((const char *const[]){ __VA_ARGS__ }))
+
+static struct npf_diag diag = { .size = sizeof(diag) };
+
+#define assert_ok(call)                                          \
+	do {                                                     \
+		if ((call) < 0)                                  \
+			fail_msg("%s: %s", #call, diag.message); \
+	} while (0)
+
+/* Returns a socket that sends to `vb`. */
+static inline int lay_wire(void)
+{
+	veth_enter();
+	veth_pair("va", "vb", 4);
+	return veth_socket("va");
+}
+
+static inline struct npf_live_opts usual(struct npf_live_opts opts)
+{
+	static const char *const vb[] = { "vb" };
+
+	opts.size = sizeof(opts);
+	if (!opts.interfaces) {
+		opts.interfaces = vb;
+		opts.interface_count = 1;
+	}
+	if (!opts.wait_ms)
+		opts.wait_ms = PATIENCE_MS;
+	return opts;
+}
+
+static inline struct npf_live *start_live(struct npf_live_opts opts, struct npf_filter *filter)
+{
+	struct npf_live *live;
+
+	opts = usual(opts);
+	assert_ok(npf_live_open(&opts, &live, &diag));
+	assert_ok(npf_live_set_filter(live, filter, &diag));
+	assert_ok(npf_live_start(live, &diag));
+	return live;
+}
+
+static inline struct npf_filter *compile(const char *text)
+{
+	struct npf_filter *filter;
+
+	assert_ok(npf_compile(text, NULL, &filter, &diag));
+	return filter;
+}
+
+static inline void send_udp(int fd, uint32_t from, uint16_t port, uint32_t serial)
+{
+	uint8_t frame[VETH_UDP_SIZE];
+
+	veth_udp(frame, sizeof(frame), from, 0xffff, port, serial);
+	veth_send(fd, frame, sizeof(frame));
+}
+
+static inline uint32_t serial_of(const uint8_t *frame)
+{
+	uint32_t serial;
+
+	memcpy(&serial, frame + VETH_UDP_SERIAL, sizeof(serial));
+	return serial;
+}
+
+/* Copies of all that a queue delivered, and how it ended. */
+struct haul {
+	struct npf_packet *packets;
+	size_t count;
+	int end;
+};
+
+static inline struct haul haul_in(struct npf_live *live, uint32_t queue)
+{
+	struct npf_reader *reader = npf_live_reader(live, queue);
+	const struct npf_batch *batch;
+	struct haul haul = { 0 };
+
+	while ((haul.end = npf_reader_next(reader, &batch, &diag)) > 0) {
+		haul.packets = reallocarray(haul.packets, haul.count + batch->count,
+					    sizeof(*haul.packets));
+		for (uint32_t i = 0; i < batch->count; i++) {
+			struct npf_packet *packet = &haul.packets[haul.count++];
+
+			packet->size = sizeof(*packet);
+			assert_int_equal(npf_reader_packet(reader, i, packet), 0);
+			assert_int_equal(packet->number, haul.count);
+			packet->data = memcpy(malloc(packet->caplen), packet->data, packet->caplen);
+		}
+	}
+	return haul;
+}
+
+/* Stop, and expect this many packets in the only queue. */
+static inline struct haul stop_and_haul(struct npf_live *live, size_t count)
+{
+	struct haul haul;
+
+	npf_live_stop(live);
+	haul = haul_in(live, 0);
+	assert_int_equal(haul.end, 0);
+	assert_int_equal(haul.count, count);
+	return haul;
+}
+
+static inline void haul_free(struct haul haul)
+{
+	for (size_t i = 0; i < haul.count; i++)
+		free((void *)haul.packets[i].data);
+	free(haul.packets);
+}
+
+static inline void assert_frame(const struct npf_packet *packet, const void *frame, size_t size)
+{
+	assert_int_equal(packet->len, size);
+	assert_int_equal(packet->caplen, size);
+	assert_memory_equal(packet->data, frame, size);
+}
+
+static inline struct npf_live_stats stats_of(struct npf_live *live, uint32_t queue)
+{
+	struct npf_live_stats stats = { .size = sizeof(stats) };
+
+	assert_int_equal(npf_live_get_stats(live, queue, &stats), 0);
+	return stats;
+}
+
+static inline uint64_t drops_of(const struct npf_live_stats *stats)
+{
+	return stats->dropped[NPF_DROP_RING] + stats->dropped[NPF_DROP_POOL];
+}
+
+/* For a capture whose readers have ended. */
+static inline struct npf_live_stats assert_accounted(struct npf_live *live, uint64_t sent)
+{
+	struct npf_live_stats stats = stats_of(live, NPF_ALL_QUEUES);
+
+	assert_int_equal(stats.packets, sent);
+	assert_int_equal(
+		stats.delivered + stats.kernel_filtered + stats.filtered + drops_of(&stats), sent);
+	return stats;
+}
+
+#define AWAIT(condition)                                   \
+	for (int waited = 0; !(condition); waited++) {     \
+		if (waited == PATIENCE_MS)                 \
+			fail_msg("never: %s", #condition); \
+		usleep(1000);                              \
+	}
+
+#endif

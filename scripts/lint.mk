@@ -6,7 +6,9 @@ TREE := $(patsubst ./%,%,$(shell find . \( -name '.?*' -type d -o -path ./build 
 C_FILES := $(filter %.c %.h %.cc %.hpp,$(TREE))
 PYTHON_FILES := $(filter %.py %.pyi,$(TREE))
 SHELL_FILES := $(filter %.sh,$(TREE)) .ci/run
-TIDY_STAMPS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(filter %.c %.cc,$(C_FILES))))
+# Only kbuild can compile what runs in the kernel, and the tests give it strict warnings.
+TIDY_FILES := $(filter-out kmod/% tests/kernel/drivers/%,$(filter %.c %.cc,$(C_FILES)))
+TIDY_STAMPS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(TIDY_FILES)))
 RUFF = RUFF_CACHE_DIR=$(BUILD)/ruff $(VENV)/bin/ruff
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell format tidy-stamps

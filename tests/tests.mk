@@ -8,9 +8,9 @@ SUITE = $(TALLY) run $(SUITE_FLAGS) $(SUITE_PREFIX)$(@:check-%=%)
 PYTEST = env PYTHONDONTWRITEBYTECODE=1 HYPOTHESIS_STORAGE_DIRECTORY=$(abspath $(BUILD))/hypothesis \
 	$(VENV)/bin/pytest -q -ra -p no:cacheprovider
 
-.PHONY: check check-unit check-cli check-sanitize check-threads check-kernel check-shared
+.PHONY: check check-unit check-cli check-sanitize check-threads check-shared
 
-check: check-sanitize check-shared check-unit check-cli check-threads check-kernel
+check: check-sanitize check-shared check-unit check-cli check-threads
 
 # Where the processor lacks AVX-512, these objects are linked before the library, in place of its own.
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
@@ -75,23 +75,6 @@ ifneq ($(strip $(THREAD_TESTS)),)
 else
 	@echo "threads: there is no tests/unit/test_*threads*.c to run"
 endif
-
-# The kernel
-
-KERNEL_HEADERS ?= $(firstword $(wildcard /lib/modules/$(shell uname -r)/build) \
-	$(shell ls -dvr /lib/modules/*/build 2>/dev/null))
-KERNEL_SOURCES := $(filter-out vm/vector/% vm/port/user.c stream/proto/%, \
-	$(wildcard vm/*.c vm/*/*.c stream/*/*.c))
-
-# kbuild writes beside its sources, so it gets links to them, and none of this make's variables.
-check-kernel: SUITE_FLAGS := --single
-check-kernel:
-	@test -n "$(KERNEL_HEADERS)" || { echo "No kernel headers: set KERNEL_HEADERS"; exit 1; }
-	@mkdir -p $(BUILD)/kernel
-	@cp -rsf $(CURDIR)/vm $(CURDIR)/stream $(CURDIR)/tests/kernel/Kbuild $(BUILD)/kernel
-	@printf '#include <linux/module.h>\nMODULE_LICENSE("Dual MIT/GPL");\n' >$(BUILD)/kernel/licence.c
-	@$(SUITE) env -i PATH="$$PATH" make -k -C $(KERNEL_HEADERS) M=$(abspath $(BUILD))/kernel \
-		NPF_ROOT=$(CURDIR) NPF_OBJECTS='$(KERNEL_SOURCES:.c=.o)' modules
 
 # The checkers and corpora in $(NPF_SHARED)
 

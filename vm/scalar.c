@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "vm/scalar.h"
 
-/* A larger named set may reject a packet that is cut inside its fields. */
-#define EXACT_MEMBERS 256
-
 NPF_INLINE bool within(u32 value, struct npf_operand operand)
 {
 	return value - operand.low <= operand.high - operand.low;
@@ -78,7 +75,7 @@ NPF_INLINE u32 test_quickly(const struct npf_insn *insn, const struct npf_frame 
 						: npf_frame_locate(frame, npf_insn_field(insn));
 	if (unlikely(at + gap + width > frame->caplen || insn->sides == NPF_SIDES_BOTH))
 		return test_packed(insn, frame);
-	field = frame->data + at;
+	field = frame->data + npf_nospec(at, at + gap + width - 1, frame->caplen);
 	if (width == 2)
 		return any_operand(insn, 2, npf_load(field, 2), npf_load(field + gap, 2));
 	if (width == 4)
@@ -181,7 +178,7 @@ static NPF_NOINLINE u32 test_set(const struct npf_members *set, const struct npf
 		return test_in_order(set, frame, at, sides);
 	/* Only an IPv6 address can be seen to differ before its end. */
 	if (set->width == 16 && unlikely(at + sides * set->width > frame->caplen) &&
-	    state->members <= EXACT_MEMBERS)
+	    state->members <= NPF_EXACT_MEMBERS)
 		return test_any_order(state, frame, at, sides, set->width, generation);
 	/* An empty set loads nothing, like a list with no terms. */
 	for (; state->levels && sides; sides--, at += set->width) {
@@ -195,12 +192,24 @@ static NPF_NOINLINE u32 test_set(const struct npf_members *set, const struct npf
 	return 0;
 }
 
+/* A parameter is an index for some operations only, and a processor may guess the operation. */
+NPF_INLINE u32 base_at(const struct npf_insn *insn, u32 param)
+{
+	return npf_nospec(insn->param[param], insn->param[param], NPF_BASES);
+}
+
+NPF_INLINE const struct npf_members *set_of(const struct npf_tree *tree,
+					    const struct npf_insn *insn)
+{
+	return tree->sets[npf_nospec(insn->param[0], insn->param[0], tree->set_count)];
+}
+
 NPF_INLINE struct npf_frame frame_for(const struct npf_insn *insn, const struct npf_frame *frame,
 				      const u32 *bases)
 {
 	if (insn->mode == NPF_MODE_WALK)
 		return npf_frame_walked(frame);
-	return insn->mode == NPF_MODE_BASE ? npf_frame_from(frame, bases[insn->param[NPF_ANCHOR]])
+	return insn->mode == NPF_MODE_BASE ? npf_frame_from(frame, bases[base_at(insn, NPF_ANCHOR)])
 					   : *frame;
 }
 
@@ -219,7 +228,7 @@ static bool calculate(const struct npf_insn *calc, const struct npf_frame *frame
 			if (!npf_frame_load(frame, term->offset, npf_insn_width(term), ++top))
 				return false;
 		} else if (kind == NPF_TERM_BASE) {
-			*++top = bases[term->param[1]];
+			*++top = bases[base_at(term, 1)];
 		} else if (kind == NPF_TERM_FIELD) {
 			struct npf_frame from = frame_for(term, frame, bases);
 
@@ -257,7 +266,7 @@ NPF_INLINE u32 test(const struct npf_tree *tree, const struct npf_insn *insn,
 	if (likely(insn->op <= NPF_INSN_RANGE))
 		return test_quickly(insn, frame);
 	if (insn->op == NPF_INSN_SET)
-		return test_set(tree->sets[insn->param[0]], insn, frame, generation);
+		return test_set(set_of(tree, insn), insn, frame, generation);
 	return npf_insn_has_terms(insn) ? test_calc(insn, frame, unset) : test_words(insn, frame);
 }
 
@@ -279,7 +288,7 @@ static u32 test_based(const struct npf_tree *tree, const struct npf_insn *insn,
 	struct npf_frame from = frame_for(insn, frame, bases);
 
 	if (insn->op == NPF_INSN_STORE)
-		return calculate(insn, frame, bases, &bases[insn->param[1]]) ? 1 : NPF_FAULT;
+		return calculate(insn, frame, bases, &bases[base_at(insn, 1)]) ? 1 : NPF_FAULT;
 	if (insn->op == NPF_INSN_CALC)
 		return test_calc(insn, frame, bases);
 	return test(tree, insn, &from, generation);

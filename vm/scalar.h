@@ -9,6 +9,9 @@
 /* The outcome of a test that loads past the captured bytes or divides by zero. */
 #define NPF_FAULT 2
 
+/* A larger named set may reject a packet that is cut inside its fields. */
+#define NPF_EXACT_MEMBERS 256
+
 struct npf_frame {
 	const u8 *data;
 	u32 caplen, len;
@@ -23,6 +26,7 @@ NPF_INLINE struct npf_frame npf_frame_from(const struct npf_frame *frame, u32 ba
 {
 	u32 skip = base < frame->caplen ? base : frame->caplen;
 
+	skip = npf_nospec(skip, skip, frame->caplen + 1ul);
 	return (struct npf_frame){ frame->data + skip, frame->caplen - skip, frame->len };
 }
 
@@ -31,6 +35,12 @@ NPF_INLINE struct npf_frame npf_frame_walked(const struct npf_frame *frame)
 {
 	return (struct npf_frame){ (const u8 *)frame->headers,
 				   frame->headers ? sizeof(*frame->headers) : 0, frame->len };
+}
+
+/* A byte that is known to have been captured. */
+NPF_INLINE u32 npf_frame_byte(const struct npf_frame *frame, u32 at)
+{
+	return frame->data[npf_nospec(at, at, frame->caplen)];
 }
 
 /* Where a field starts. Header lengths are trusted, as libpcap trusts them. */
@@ -42,11 +52,11 @@ NPF_INLINE u64 npf_frame_locate(const struct npf_frame *frame, struct npf_field 
 		return field.offset;
 	if (unlikely(base >= frame->caplen))
 		return NPF_NOWHERE;
-	base += 4 * (frame->data[base] & 15);
+	base += 4 * (npf_frame_byte(frame, base) & 15);
 	if (field.mode == NPF_MODE_L2) {
 		if (unlikely(base + 12 >= frame->caplen))
 			return NPF_NOWHERE;
-		base += 4 * (frame->data[base + 12] >> 4);
+		base += 4 * (npf_frame_byte(frame, base + 12) >> 4);
 	}
 	return (u64)base + field.offset;
 }
@@ -55,7 +65,7 @@ NPF_INLINE bool npf_frame_load(const struct npf_frame *frame, u64 at, u32 width,
 {
 	if (unlikely(at + width > frame->caplen))
 		return false;
-	*value = npf_load(frame->data + at, width);
+	*value = npf_load(frame->data + npf_nospec(at, at + width - 1, frame->caplen), width);
 	return true;
 }
 
@@ -77,7 +87,7 @@ NPF_INLINE bool npf_frame_index(const struct npf_frame *frame, struct npf_field 
 	if (field.mode == NPF_MODE_L1) {
 		if (unlikely(field.anchor >= frame->caplen))
 			return false;
-		index += 4 * (frame->data[field.anchor] & 15);
+		index += 4 * (npf_frame_byte(frame, field.anchor) & 15);
 	}
 	return npf_frame_load(frame, (u64)index + field.anchor + field.offset, field.width, value);
 }

@@ -23,8 +23,8 @@ NPF_INLINE void note_ends(struct walk *w, u8 *to, u32 size, u32 src, u32 dst, u3
 
 	if (!has(w, src + size))
 		return;
-	memcpy(to, w->data + w->at + src, size);
-	memcpy(to + size, w->data + w->at + (both ? dst : src), size);
+	memcpy(to, here(w) + src, size);
+	memcpy(to + size, here(w) + (both ? dst : src), size);
 	w->found |= both ? 3 * first : first;
 }
 
@@ -45,8 +45,8 @@ NPF_INLINE u32 ethernet(struct walk *w)
 	mark(w, &w->headers->link);
 	w->found &= ~NPF_FOUND_MACS;
 	if (has(w, 12)) {
-		memcpy(w->headers->macs[0], w->data + w->at + 6, 6);
-		memcpy(w->headers->macs[1], w->data + w->at, 6);
+		memcpy(w->headers->macs[0], here(w) + 6, 6);
+		memcpy(w->headers->macs[1], here(w), 6);
 		w->found |= NPF_FOUND_MACS;
 	}
 	return type_after(w, 14);

@@ -44,9 +44,15 @@ NPF_INLINE bool has(const struct walk *w, u32 bytes)
 	return likely(w->at + bytes <= w->caplen);
 }
 
+/* For a header that has() has found. */
+NPF_INLINE const u8 *here(const struct walk *w)
+{
+	return w->data + npf_nospec(w->at, w->at, w->caplen);
+}
+
 NPF_INLINE u32 get(const struct walk *w, u32 offset, u32 width)
 {
-	return npf_load(w->data + w->at + offset, width);
+	return npf_load(here(w) + offset, width);
 }
 
 NPF_INLINE void put(u8 *to, u32 width, u32 value)

@@ -5,25 +5,26 @@
 
 #include <linux/errno.h>
 #include <linux/mm.h>
+#include <linux/nospec.h>
 #include <linux/random.h>
 #include <linux/rcupdate.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 #include <linux/types.h>
 
-#define npf_alloc(size) kvmalloc(size, GFP_KERNEL_ACCOUNT)
-#define npf_zalloc(size) kvzalloc(size, GFP_KERNEL_ACCOUNT)
+/* In kmod/memory.c, which counts what is in use. */
+void *npf_kernel_alloc(size_t size, gfp_t flags);
+void npf_free(void *memory);
+
+#define npf_alloc(size) npf_kernel_alloc(size, GFP_KERNEL_ACCOUNT)
+#define npf_zalloc(size) npf_kernel_alloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO)
+#define npf_alloc_atomic(size) npf_kernel_alloc(size, GFP_ATOMIC | __GFP_NOMEMALLOC)
 #define npf_alloc_table npf_alloc
-
-static inline void npf_free(void *memory)
-{
-	kvfree(memory);
-}
-
-#define npf_alloc_atomic(size) kmalloc(size, GFP_ATOMIC | __GFP_NOWARN | __GFP_NOMEMALLOC)
 #define npf_alloc_slab npf_alloc_atomic
 #define NPF_SLAB_MAX (32 << 10)
 #define npf_alloc_cost kmalloc_size_roundup
+
+#define npf_nospec(value, index, size) ((value)&array_index_mask_nospec(index, size))
 
 #define npf_acquire(at) smp_load_acquire(at)
 #define npf_release(at, value) smp_store_release(at, value)
@@ -39,7 +40,7 @@ struct npf_grace {
 
 static inline struct npf_grace *npf_grace_start(void)
 {
-	struct npf_grace *grace = kmalloc(sizeof(*grace), GFP_KERNEL_ACCOUNT);
+	struct npf_grace *grace = npf_alloc(sizeof(*grace));
 
 	if (grace)
 		grace->cookie = start_poll_synchronize_rcu();
@@ -47,6 +48,6 @@ static inline struct npf_grace *npf_grace_start(void)
 }
 
 #define npf_grace_over(grace) poll_state_synchronize_rcu((grace)->cookie)
-#define npf_grace_drop(grace) kfree(grace)
+#define npf_grace_drop(grace) npf_free(grace)
 
 #endif

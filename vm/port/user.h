@@ -32,6 +32,12 @@ void *npf_alloc_table(size_t size);
 /* About what a block of this size takes from the allocator. */
 #define npf_alloc_cost(size) ((size) + 24)
 
+/*
+ * `value`, once a branch has found that `index` is below `size`. In the kernel it is 0 for a
+ * processor that has guessed the branch wrongly, so that no read goes astray even then.
+ */
+#define npf_nospec(value, index, size) (value)
+
 #define npf_acquire(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define npf_release(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #define npf_peek(at) __atomic_load_n(at, __ATOMIC_RELAXED)

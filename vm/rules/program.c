@@ -5,8 +5,6 @@ enum {
 	/* Up to this many members are quicker to try than to look up. */
 	LISTED_MEMBERS = 4,
 	FAMILIES_MAX = 256,
-	/* Rules that a key does not tell apart gain nothing from the index. */
-	NAMESAKES_MAX = 8,
 };
 
 void npf_rule_free(void *rule)
@@ -133,7 +131,7 @@ static int join_families(struct npf_clock *clock, struct npf_rule *rule)
 				return -ENOMEM;
 			family->members++;
 		}
-		if (family->members <= LISTED_MEMBERS || namesakes(family, key) >= NAMESAKES_MAX)
+		if (family->members <= LISTED_MEMBERS || namesakes(family, key) >= NPF_NAMESAKES_MAX)
 			rule->indexed = false;
 	}
 	return 0;

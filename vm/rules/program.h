@@ -13,6 +13,9 @@
 #include "vm/rules/rule.h"
 #include "vm/store/table.h"
 
+/* Rules that a key does not tell apart gain nothing from the index. */
+#define NPF_NAMESAKES_MAX 8
+
 /* An entry of a family's table. */
 struct npf_keyed {
 	const struct npf_rule *rule;
@@ -24,6 +27,7 @@ struct npf_keyed {
 struct npf_family {
 	struct npf_cell table; /* one struct npf_table, once a member is indexed */
 	uintptr_t members;     /* the editor's count, indexed or not */
+	uintptr_t heaviest;    /* for an editor that bounds the work of the members' code */
 	struct npf_shape shape;
 };
 

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT OR GPL-2.0-only
+# The tests that run in QEMU, all in one boot. docs/kmod.md tells how to add one.
+
+# Where the guests' kernels are kept, and which one runs.
+KERNELS ?= $(BUILD)/kernels
+SERIES ?= 6.1
+GUEST_KERNEL = $(abspath $(KERNELS))/$(SERIES)
+GUEST_BUILD = $(BUILD)/guest-$(SERIES)
+
+GUEST_TESTS ?= $(patsubst tests/kernel/test_%,%,$(basename $(wildcard tests/kernel/test_*)))
+guest_test = $(or $(wildcard tests/kernel/test_$1.sh),$(BUILD)/tests/kernel/test_$1)
+GUEST_PROGRAMS = $(foreach name,$(GUEST_TESTS),$(call guest_test,$(name)))
+GUEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/kernel/support/*.c))
+GUEST_DRIVERS := $(wildcard tests/kernel/drivers/*.c)
+GUEST_WARNINGS := NPF_WARNINGS='-Werror -Wframe-larger-than=1024 -Wvla -Wmissing-prototypes'
+
+GUEST = tests/kernel/guest.sh $(GUEST_KERNEL) env NPFC=$(abspath $(BUILD))/npfc \
+	MODULES=$(abspath $(GUEST_BUILD)) DRIVERS=$(abspath $(GUEST_BUILD))/tests/kernel/drivers \
+	BUILD=$(abspath $(BUILD)) \
+	$(foreach name,NPF_SHARED NPF_TEST_SEED NPF_TEST_ROUNDS,$(if $($(name)),$(name)=$($(name))))
+
+.PHONY: check-kmod check-kmod-6.12 guest guest-kernel guest-modules
+
+check: check-kmod
+
+check-kmod: guest-modules $(GUEST_PROGRAMS) $(BUILD)/npfc
+	@$(SUITE) $(GUEST) tests/kernel/run.sh $(GUEST_PROGRAMS)
+
+check-kmod-6.12:
+	@$(MAKE) --no-print-directory SERIES=6.12 SUITE_PREFIX=6.12- check-kmod
+
+# For example: make guest RUN='insmod $$MODULES/npf.ko && $$NPFC -D'
+guest: guest-modules $(BUILD)/npfc
+	@$(GUEST) sh -c "$$RUN"
+
+guest-kernel:
+	@tests/kernel/fetch.sh $(SERIES) $(GUEST_KERNEL)
+
+guest-modules: guest-kernel
+	@$(call link_sources,$(GUEST_BUILD),$(KMOD_FILES) $(GUEST_DRIVERS),tests/kernel/Kbuild)
+	@ln -s $(CURDIR)/kmod/Kbuild $(GUEST_BUILD)/kmod/Kbuild
+	@$(call kbuild,$(GUEST_KERNEL)/headers,$(GUEST_BUILD),$(GUEST_WARNINGS))
+
+$(BUILD)/tests/kernel/test_%: $(BUILD)/obj/tests/kernel/test_%.o $(BUILD)/tests/kernel/libguest.a \
+		$(BUILD)/tests/libsupport.a $(BUILD)/libnpf.a
+	$(LINK) -lcmocka -lpcap $(TEST_LDFLAGS_$*)
+
+$(BUILD)/tests/kernel/libguest.a: $(GUEST_SUPPORT)
+	@mkdir -p $(@D)
+	$(RM) $@
+	$(AR) rcs $@ $^

@@ -7,6 +7,7 @@
 
 int command_compile(const struct options *options);
 int command_dns(const struct options *options);
+int command_fdir(const struct options *options);
 int command_filter(const struct options *options);
 int command_flows(const struct options *options);
 int command_grep(const struct options *options);

@@ -25,6 +25,7 @@ static const struct command {
 	{ "grep", FOR_GREP, command_grep, "search the streams for patterns" },
 	{ "http", FOR_HTTP, command_http, "list HTTP requests, and save their bodies" },
 	{ "dns", FOR_DNS, command_dns, "list DNS queries and responses" },
+	{ "fdir", FOR_FDIR, command_fdir, "put drop and queue rules into an Intel 82599" },
 };
 
 static const char examples[] =

@@ -19,6 +19,7 @@
 #include <npf/filter.h>
 #include <npf/follow.h>
 #include <npf/live.h>
+#include <npf/nic.h>
 #include <npf/protocols.h>
 #include <npf/rule.h>
 #include <npf/set.h>

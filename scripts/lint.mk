@@ -5,7 +5,7 @@ TREE := $(patsubst ./%,%,$(shell find . \( -name '.?*' -type d -o -path ./build 
 	-o -path './$(BUILD)' \) -prune -o -type f -print))
 C_FILES := $(filter %.c %.h %.cc %.hpp,$(TREE))
 PYTHON_FILES := $(filter %.py %.pyi,$(TREE))
-SHELL_FILES := $(filter %.sh,$(TREE)) .ci/run
+SHELL_FILES := $(filter %.sh %.bash,$(TREE)) .ci/run
 # Only kbuild can compile what runs in the kernel, and the tests give it strict warnings.
 TIDY_FILES := $(filter-out kmod/% tests/kernel/drivers/%,$(filter %.c %.cc,$(C_FILES)))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(TIDY_FILES)))

@@ -75,7 +75,7 @@ done
 
 # A report is no failure: the tools may have come from elsewhere.
 if [ "$action" = report ]; then
-	echo "Not installed:$missing. If the build fails, 'make run' installs what it lacks." >&2
+	echo "Not installed:$missing. Install them with apt-get, or in a checkout with 'make run'." >&2
 	exit 0
 fi
 

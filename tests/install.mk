@@ -1,9 +1,15 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
-# What `make install` leaves, as a program outside the tree finds it.
+# What `make install` and the packages leave, as a program outside the tree finds it.
 
-.PHONY: check-install
+.PHONY: check-install check-packages
 
 check: check-install
 check-install: all man $(VENV)/.ready
 	@NPF_BUILD=$(BUILD) CC='$(CC)' CXX='$(CXX)' PYTHONPATH=tests/cli \
 		$(SUITE) $(PYTEST) tests/install
+
+# The wheel and the Debian packages reuse this build's objects. The sdist and the git URL do not.
+check: check-packages
+check-packages: all man python $(VENV)/.ready
+	@NPF_BUILD=$(abspath $(BUILD)) NPF_VENV=$(abspath $(VENV)) CC='$(CC)' \
+		PYTHONPATH=tests/cli:tests/install $(SUITE) $(PYTEST) tests/packages

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 # The tests of the Python package.
 
-.PHONY: check-python check-python-stubs check-python-install
+.PHONY: check-python check-python-stubs
 
-check: check-python check-python-stubs check-python-install
+check: check-python check-python-stubs
 SANITIZED += check-python
 
 # Python itself is not instrumented, and does not free everything at exit.
@@ -24,7 +24,3 @@ check-python-stubs: SUITE_FLAGS := --single
 check-python-stubs: python $(VENV)/.ready
 	@$(SUITE) env -C $(BUILD)/python $(abspath $(VENV))/bin/python -B -m mypy.stubtest npfilter \
 		--allowlist $(CURDIR)/tests/python/stubtest.txt
-
-check-python-install: SUITE_FLAGS := --single
-check-python-install: python $(VENV)/.ready
-	@$(SUITE) tests/python/install.sh $(abspath $(BUILD) $(VENV))

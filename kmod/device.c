@@ -36,7 +36,7 @@ static void receive(struct npf_tap *tap, const struct npf_packet *packet)
 	struct npf_session *session = container_of(tap, struct npf_session, tap);
 
 	if (npf_slot_keeps(session->filters, tap, packet))
-		npf_pools_store(session->pools, packet);
+		npf_pools_store(session->pools, tap, packet);
 	else
 		this_cpu_inc(*session->filtered);
 }

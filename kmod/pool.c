@@ -3,13 +3,16 @@
 
 #include "kmod/compat.h"
 #include "kmod/memory.h"
-#include "vm/port.h"
+#include "vm/walk.h"
 
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
+#include <linux/hash.h>
 #include <linux/module.h>
-#include <linux/netdevice.h>
 #include <linux/vmalloc.h>
+
+/* Enough for the outer IP header, behind many tags. */
+#define STEERING_BYTES 128
 
 struct chunk {
 	struct list_head link;
@@ -208,7 +211,23 @@ static void write_record(struct npf_kmod_record *record, const struct npf_packet
 	npf_packet_copy(packet, bytes, packet->caplen);
 }
 
-static struct pool *steer(struct npf_pools *pools, const struct sk_buff *skb)
+/* Without the ports, so that fragments and the data of FTP stay with their flows. */
+static u32 hash_addresses(struct npf_tap *tap, const struct npf_packet *packet)
+{
+	u32 size = min_t(u32, packet->caplen, STEERING_BYTES), sum = 0;
+	struct npf_headers headers;
+
+	if (!npf_walk_knows(tap->linktype))
+		return 0;
+	npf_walk(npf_tap_bytes(tap, packet, size), size, tap->linktype | NPF_WALK_NO_TUNNELS,
+		 &headers);
+	for (u32 i = 0; i < sizeof(headers.ip6); i += 4)
+		sum += npf_load((const u8 *)headers.ip6 + i, 4);
+	return hash_32(sum, 32);
+}
+
+static struct pool *steer(struct npf_pools *pools, struct npf_tap *tap,
+			  const struct npf_packet *packet)
 {
 	u32 queues = pools->setup.queues;
 
@@ -216,13 +235,13 @@ static struct pool *steer(struct npf_pools *pools, const struct sk_buff *skb)
 		return pools->pool;
 	if (pools->setup.flags & NPF_KMOD_BY_CPU)
 		return &pools->pool[smp_processor_id() % queues];
-	return &pools->pool[reciprocal_scale(__skb_get_hash_symmetric(skb), queues)];
+	return &pools->pool[reciprocal_scale(hash_addresses(tap, packet), queues)];
 }
 
-void npf_pools_store(struct npf_pools *pools, const struct npf_packet *packet)
+void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet)
 {
 	u32 size = NPF_KMOD_RECORD_SIZE(packet->caplen), room = pools->setup.chunk_size;
-	struct pool *pool = steer(pools, packet->skb), *reader = NULL;
+	struct pool *pool = steer(pools, tap, packet), *reader = NULL;
 
 	spin_lock(&pool->lock);
 	if (pool->open && size > room - pool->open->size) {

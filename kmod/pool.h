@@ -10,8 +10,7 @@
 #ifndef NPF_KMOD_POOL_H
 #define NPF_KMOD_POOL_H
 
-#include "kmod/packet.h"
-#include "kmod/uapi.h"
+#include "kmod/tap.h"
 
 #include <linux/poll.h>
 
@@ -21,8 +20,8 @@ struct npf_pools;
 int npf_pools_new(const struct npf_kmod_setup *setup, struct npf_pools **pools);
 void npf_pools_free(struct npf_pools *pools);
 
-/* Store a packet or count it as dropped, with bottom halves off. */
-void npf_pools_store(struct npf_pools *pools, const struct npf_packet *packet);
+/* Store a packet or count it as dropped, within the tap's `receive`. */
+void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet);
 
 /* No more packets will be stored. Readers get this error after the last chunk. */
 void npf_pools_end(struct npf_pools *pools, int status);

@@ -35,7 +35,8 @@ enum {
 	NPF_KMOD_PROMISCUOUS = 1 << 0,
 	NPF_KMOD_NO_INCOMING = 1 << 1,
 	NPF_KMOD_NO_OUTGOING = 1 << 2,
-	/* A packet goes to the pool of the CPU that handles it, and not to that of its flow. */
+	/* A packet goes to the pool of the CPU that handles it, and not to that of its addresses.
+	 */
 	NPF_KMOD_BY_CPU = 1 << 3,
 };
 

@@ -122,6 +122,29 @@ int npf_netdev_find_up(const char *name, struct npf_netdev *netdev, struct npf_d
 }
 
 /* Removal starts by taking it down, under a lock for which listing the links waits. */
+int npf_netdevs_find_up(const struct npf_live_opts *opts, struct npf_netdev *netdevs, u32 *linktype,
+			struct npf_diag *diag)
+{
+	for (u32 i = 0; i < opts->interface_count; i++) {
+		struct npf_netdev *netdev = &netdevs[i];
+		int err = npf_netdev_find_up(opts->interfaces[i], netdev, diag);
+		const char *name = npf_link_name(opts->linktype);
+
+		if (err)
+			return err;
+		if (opts->linktype && opts->linktype != netdev->linktype &&
+		    !npf_link_is_cooked(opts->linktype))
+			return npf_fail(diag, -EINVAL, 0, "%s does not offer link type %u (%s)",
+					opts->interfaces[i], opts->linktype,
+					name ? name : "unknown");
+		*linktype = !i || *linktype == netdev->linktype ? netdev->linktype
+								: NPF_LINK_LINUX_SLL2;
+	}
+	if (opts->linktype)
+		*linktype = opts->linktype;
+	return 0;
+}
+
 int npf_netdev_fail_lost(const char *name, u32 ifindex, struct npf_diag *diag)
 {
 	struct npf_netdev netdev;

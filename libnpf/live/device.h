@@ -21,6 +21,10 @@ int npf_netdev_find(const char *name, struct npf_netdev *netdev, struct npf_diag
 /* The same, and -ENETDOWN for one that is down. */
 int npf_netdev_find_up(const char *name, struct npf_netdev *netdev, struct npf_diag *diag);
 
+/* The same for each of a capture's interfaces. It also settles the one link type of them all. */
+int npf_netdevs_find_up(const struct npf_live_opts *opts, struct npf_netdev *netdevs, u32 *linktype,
+			struct npf_diag *diag);
+
 /* By index, or -ENODEV. */
 int npf_netdev_get(u32 ifindex, struct npf_netdev *netdev);
 

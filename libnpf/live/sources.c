@@ -4,6 +4,7 @@
 
 static const struct npf_source *const sources[] = {
 	&npf_packet_source,
+	&npf_kmod_source,
 };
 
 int npf_live_choose_source(struct npf_live *live, struct npf_diag *diag)

@@ -38,29 +38,6 @@ int npf_packet_mute(int fd)
 	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &code, sizeof(code));
 }
 
-static int plan_interfaces(const struct npf_live_opts *opts, struct plan *plan,
-			   struct npf_diag *diag)
-{
-	for (u32 i = 0; i < opts->interface_count; i++) {
-		struct npf_netdev *netdev = &plan->netdevs[i];
-		int err = npf_netdev_find_up(opts->interfaces[i], netdev, diag);
-		const char *name = npf_link_name(opts->linktype);
-
-		if (err)
-			return err;
-		if (opts->linktype && opts->linktype != netdev->linktype &&
-		    !npf_link_is_cooked(opts->linktype))
-			return npf_fail(diag, -EINVAL, 0, "%s does not offer link type %u (%s)",
-					opts->interfaces[i], opts->linktype,
-					name ? name : "unknown");
-		plan->linktype = !i || plan->linktype == netdev->linktype ? netdev->linktype
-									  : NPF_LINK_LINUX_SLL2;
-	}
-	if (opts->linktype)
-		plan->linktype = opts->linktype;
-	return 0;
-}
-
 /* The kernel allocates a block as a power of two of pages. */
 static u32 choose_chunk_size(const struct npf_live_opts *opts, u32 fewest)
 {
@@ -182,7 +159,7 @@ static int open_source(struct npf_live *live, struct npf_diag *diag)
 {
 	const struct npf_live_opts *opts = &live->opts;
 	struct plan plan = { 0 };
-	int err = plan_interfaces(opts, &plan, diag);
+	int err = npf_netdevs_find_up(opts, plan.netdevs, &plan.linktype, diag);
 
 	if (!err)
 		err = plan_memory(live, &plan, diag);

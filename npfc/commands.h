@@ -12,6 +12,7 @@ int command_filter(const struct options *options);
 int command_flows(const struct options *options);
 int command_grep(const struct options *options);
 int command_http(const struct options *options);
+int command_report(const struct options *options);
 int command_streams(const struct options *options);
 
 #endif

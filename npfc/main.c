@@ -25,6 +25,7 @@ static const struct command {
 	{ "grep", FOR_GREP, command_grep, "search the streams for patterns" },
 	{ "http", FOR_HTTP, command_http, "list HTTP requests, and save their bodies" },
 	{ "dns", FOR_DNS, command_dns, "list DNS queries and responses" },
+	{ "report", FOR_REPORT, command_report, "describe the traffic in an HTML page" },
 	{ "fdir", FOR_FDIR, command_fdir, "put drop and queue rules into an Intel 82599" },
 };
 
@@ -39,6 +40,7 @@ static const char examples[] =
 	"  npfc flows -r in.pcap tcp                     a CSV row for each connection\n"
 	"  npfc streams -r in.pcap -o out --cutoff 10k   the start of each TCP stream\n"
 	"  npfc grep -r in.pcap -f patterns.txt          a row for each match\n"
+	"  npfc report -r in.pcap -o in.html             talkers, ports, sizes and cutoffs\n"
 	"  npfc compile -y RAW 'net 192.0.2.0/24'        see what will run\n";
 
 static void help(const struct command *command)

@@ -144,6 +144,27 @@ static PyObject *handle_match_all(struct handle *self, PyObject *const *args, Py
 	return result;
 }
 
+static PyObject *handle_listing(struct handle *self, PyObject *unused)
+{
+	PyObject *result = NULL;
+	char *text = NULL;
+	int err = -ENOMEM;
+	size_t size = 0;
+	FILE *stream = open_memstream(&text, &size);
+	DIAG(diag);
+
+	(void)unused;
+	if (stream) {
+		err = WITHOUT_GIL(
+			npf_filter_emit(self->filter, self->linktype, "npf", stream, &diag));
+		err = fclose(stream) ? -ENOMEM : err;
+	}
+	if (!check(err, &diag, NULL))
+		result = PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace");
+	free(text);
+	return result;
+}
+
 static PyObject *handle_engine(struct handle *self, void *unused)
 {
 	(void)unused;
@@ -159,6 +180,7 @@ static PyObject *handle_linktype(struct handle *self, void *unused)
 static PyMethodDef methods[] = {
 	{ "__enter__", (PyCFunction)handle_enter, METH_NOARGS, NULL },
 	{ "__exit__", (PyCFunction)handle_exit, METH_VARARGS, NULL },
+	{ "listing", (PyCFunction)handle_listing, METH_NOARGS, NULL },
 	{ "match", (PyCFunction)(void (*)(void))handle_match, METH_FASTCALL, NULL },
 	{ "match_all", (PyCFunction)(void (*)(void))handle_match_all, METH_FASTCALL, NULL },
 	{ 0 },

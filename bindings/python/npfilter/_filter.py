@@ -158,6 +158,12 @@ class Filter:
         verdicts = _native.match_batch(self._handle, self._link(linktype), data, *columns)
         return memoryview(verdicts).cast("?")
 
+    def _repr_html_(self) -> str:
+        """The Pass tree, for a notebook."""
+        from ._notebook import draw
+
+        return draw(self._handle.listing())
+
     def _link(self, linktype: int | str | None) -> int:
         return self._handle.linktype if linktype is None else link_number(linktype)
 

@@ -201,7 +201,8 @@ NPF_API int npf_tracker_feed(struct npf_tracker *tracker, const struct npf_batch
 
 /*
  * Take the reader's next batch. Returns as npf_reader_next() does, and -ECANCELED for a callback's
- * result above 0. Never drops for overload.
+ * result above 0. From a file it never drops for overload. On a live reader, time passes while it
+ * waits, or at each call if it may not wait.
  */
 NPF_API int npf_tracker_read(struct npf_tracker *tracker, struct npf_reader *reader,
 			     struct npf_diag *diag);

@@ -12,6 +12,8 @@
 
 #define NPF_LIVE_SNAPLEN 262144u
 
+#define NPF_RXQ_TICK_MS 100
+
 struct npf_rxq {
 	struct npf_reader reader; /* first, so that one is the other */
 	u64 times_ns[NPF_BATCH_MAX];
@@ -31,6 +33,10 @@ struct npf_rxq {
 	atomic_bool polled; /* the caller has asked for `epoll` */
 	bool pinned;
 	pthread_t pinned_thread;
+
+	/* Unless NULL, called before each wait, which then lasts a tick at most. False gives -EINTR. */
+	bool (*tick)(struct npf_rxq *queue, void *context);
+	void *tick_context;
 
 	pthread_mutex_t filter_lock; /* the reader holds it while it uses `filter` */
 	struct npf_filter *filter;

@@ -20,35 +20,41 @@ static int note_hit(void *context, const struct npf_hit *hit)
 	return 0;
 }
 
-static int make_pair(struct npf_worker *worker, const struct npf_datagram *d,
+static int make_pair(struct npf_reply *room, const struct npf_datagram *d,
 		     struct npf_batch *pair)
 {
-	if (worker->reply_size < d->frame.caplen) {
-		u8 *reply = realloc(worker->reply, d->frame.caplen);
+	if (room->size < d->frame.caplen) {
+		u8 *reply = realloc(room->data, d->frame.caplen);
 
 		if (!reply)
 			return -ENOMEM;
-		worker->reply = reply;
-		worker->reply_size = d->frame.caplen;
+		room->data = reply;
+		room->size = d->frame.caplen;
 	}
-	npf_swap_ends(d, memcpy(worker->reply, d->frame.data, d->frame.caplen));
+	npf_swap_ends(d, memcpy(room->data, d->frame.data, d->frame.caplen));
 	pair->count = 2;
 	pair->linktype = d->frame.linktype;
 	pair->data[0] = d->frame.data;
-	pair->data[1] = worker->reply;
+	pair->data[1] = room->data;
 	pair->caplen[0] = pair->caplen[1] = d->frame.caplen;
 	pair->len[0] = pair->len[1] = d->frame.len;
 	return 0;
 }
 
+static void raise_priority(const struct npf_tracker *tracker, const struct npf_actions *actions, u8 *priority)
+{
+	u32 asked = actions->priority ? actions->priority : tracker->priority;
+
+	if (asked > *priority)
+		*priority = asked < NPF_PRIORITY_MAX ? asked : NPF_PRIORITY_MAX;
+}
+
 static int apply(struct npf_stream *stream, const struct npf_actions *actions)
 {
 	struct npf_half *half = &stream->worker->shard.flow->halves[stream->direction];
-	u32 priority = actions->priority ? actions->priority : stream->worker->tracker->priority;
 	struct npf_lane *lane;
 
-	if (priority > half->priority)
-		half->priority = priority < NPF_PRIORITY_MAX ? priority : NPF_PRIORITY_MAX;
+	raise_priority(stream->worker->tracker, actions, &half->priority);
 	if (!(actions->flags & (NPF_ACTION_CUTOFF | NPF_ACTION_QUEUE)))
 		return 0;
 	lane = npf_lane_make(stream);
@@ -90,7 +96,7 @@ bool npf_admit(struct npf_shard *shard, const struct npf_datagram *d, u32 direct
 	struct npf_taps *taps = npf_taps_of(worker);
 	struct npf_batch pair;
 
-	if (tracker->filters && make_pair(worker, d, &pair)) {
+	if (tracker->filters && make_pair(&worker->reply, d, &pair)) {
 		npf_tracker_fail(tracker, -ENOMEM);
 		return false;
 	}
@@ -108,7 +114,31 @@ bool npf_admit(struct npf_shard *shard, const struct npf_datagram *d, u32 direct
 				npf_set_hungry(s, npf_delivery_of(s)->cutoff);
 		}
 	}
+	if (tracker->hints.table && taps->modules)
+		npf_hints_note(worker, false);
 	return taps->modules;
+}
+
+void npf_foresee(struct npf_tracker *tracker, const struct npf_datagram *d, u8 *priorities)
+{
+	struct npf_batch pair;
+	u32 admitted = 0;
+
+	priorities[0] = priorities[1] = 0;
+	if (tracker->filters && make_pair(&tracker->reply, d, &pair))
+		return;
+	for (u32 i = 0; i < tracker->count; i++) {
+		const struct npf_module *module = &tracker->subscribers[i].module;
+		struct verdicts verdicts = { !module->filter };
+
+		if (!is_eligible(module, npf_protocol_of(d), admitted) ||
+		    (module->filter && npf_match_rules(module->filter, &pair, 0, note_hit, &verdicts)) ||
+		    !verdicts.kept)
+			continue;
+		admitted |= 1 << i;
+		for (u32 j = 0; j < 2; j++)
+			raise_priority(tracker, &verdicts.actions[j], &priorities[j ^ d->side]);
+	}
 }
 
 u32 npf_admit_stray(struct npf_worker *worker, const struct npf_captured *frame)

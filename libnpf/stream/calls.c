@@ -97,6 +97,8 @@ static int set_shared(struct npf_stream *stream, u32 setting, u64 value)
 	if (setting == NPF_SETTING_PRIORITY) {
 		shard->flow->halves[stream->direction].priority =
 			value < NPF_PRIORITY_MAX ? value : NPF_PRIORITY_MAX;
+		if (stream->worker->tracker->hints.table)
+			npf_hints_note(stream->worker, true);
 		return 0;
 	}
 	extra = npf_flow_extra(shard);

@@ -1,35 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The feeder: from batches to the workers. */
-#include "libnpf/abi.h"
-#include "libnpf/capture/reader.h"
 #include "libnpf/stream/tracker.h"
 
 static void publish(struct npf_tracker *tracker, u32 errand)
 {
 	for (u32 i = 0; i < tracker->opts.workers; i++)
 		npf_queue_publish(&tracker->workers[i].queue, tracker->moment, errand);
-}
-
-/* As the queue fills up, it takes only headers, and then only what opens or ends a connection. */
-static void offer(struct npf_worker *worker, const struct npf_datagram *d, u32 caplen, bool parts)
-{
-	struct npf_queue *queue = &worker->queue;
-	bool in_flow = d->fate == NPF_FATE_DELIVERED;
-	u32 control = in_flow ? d->tcp_flags & NPF_TCP_CONTROL : 0;
-	u32 headers = !in_flow ? 0 : d->payload < caplen ? d->payload : caplen;
-	size_t level = control & NPF_TCP_SYN ? queue->size : queue->size / 16 * 13;
-
-	if (npf_queue_fits(queue, npf_queue_need(d, caplen, parts), level)) {
-		npf_queue_put(queue, d, caplen, parts);
-		return;
-	}
-	level = control ? queue->size : queue->size / 16 * 15;
-	if (npf_queue_fits(queue, npf_queue_need(d, headers, false), level)) {
-		npf_queue_put(queue, d, headers, false)->flags |= NPF_DATAGRAM_SHED;
-		return;
-	}
-	worker->tracker->passed.fates[NPF_FATE_OVERLOAD] += d->frames;
-	worker->tracker->passed.bytes += d->wire_bytes;
 }
 
 static void enqueue(struct npf_tracker *tracker, const struct npf_datagram *d)
@@ -44,7 +20,7 @@ static void enqueue(struct npf_tracker *tracker, const struct npf_datagram *d)
 	size_t need = npf_queue_need(d, caplen, parts);
 
 	if (d->flags & NPF_DATAGRAM_LOSSY) {
-		offer(worker, d, caplen, parts);
+		npf_offer(worker, d, caplen, parts);
 	} else if (unlikely(need > queue->size / 4)) {
 		/* Too large to copy: lend it, and wait until the worker is done with it. */
 		publish(tracker, NPF_ERRAND_NONE);
@@ -151,7 +127,7 @@ static int conclude(struct npf_tracker *tracker, s64 time_ns, u32 errand)
 	return npf_peek(&tracker->failure);
 }
 
-static int feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
 		bool lossy)
 {
 	int err = batch->count > NPF_BATCH_MAX ? -EINVAL : begin(tracker, lossy);
@@ -200,72 +176,7 @@ static int feed(struct npf_tracker *tracker, const struct npf_batch *batch, cons
 int npf_tracker_feed(struct npf_tracker *tracker, const struct npf_batch *batch,
 		     const int64_t *times_ns)
 {
-	return times_ns ? feed(tracker, batch, times_ns, true) : -EINVAL;
-}
-
-/* A time that 64 bits cannot hold becomes the nearest that they can. */
-static s64 time_of(const struct npf_reader *reader, u32 index)
-{
-	struct npf_record record;
-	struct npf_time time;
-	s64 ns;
-
-	npf_reader_record(reader, index, &record);
-	time = npf_interface_time(&reader->section.interfaces[record.interface], record.ticks);
-	if (__builtin_mul_overflow(time.seconds, (s64)NPF_NANO, &ns) ||
-	    __builtin_add_overflow(ns, (s64)time.nanoseconds, &ns))
-		return time.seconds < 0 ? INT64_MIN : INT64_MAX;
-	return ns;
-}
-
-static void read_times(const struct npf_reader *reader, s64 *times_ns)
-{
-	bool swap = reader->section.swap;
-	s64 tick;
-
-	if (reader->parser != &npf_pcap_parser) {
-		for (u32 i = 0; i < reader->batch.count; i++)
-			times_ns[i] = time_of(reader, i);
-		return;
-	}
-	tick = NPF_NANO / reader->section.interfaces->ticks_per_second;
-	for (u32 i = 0; i < reader->batch.count; i++) {
-		const u8 *header = reader->batch.data[i] - reader->header_size;
-
-		times_ns[i] = NPF_FIELD(header, pcap_record_fields, seconds, swap) * (s64)NPF_NANO +
-			      NPF_FIELD(header, pcap_record_fields, fraction, swap) * tick;
-	}
-}
-
-int npf_tracker_read(struct npf_tracker *tracker, struct npf_reader *reader, struct npf_diag *diag)
-{
-	int err = npf_peek(&tracker->failure), count = 0;
-	s64 times_ns[NPF_BATCH_MAX] = { 0 };
-	const struct npf_batch *batch;
-
-	if (!err) {
-		/* When most bytes are read, fetching them all beats the reader's hunt for headers.
-		 */
-		bool thorough = tracker->data;
-
-		reader->thorough = thorough;
-		count = npf_reader_next(reader, &batch, diag);
-		reader->thorough = false;
-		if (count <= 0)
-			return count;
-		read_times(reader, times_ns);
-		if (thorough && reader->input.mapping)
-			npf_readahead_plan(
-				tracker->opts.workers ? &tracker->readahead
-						      : &tracker->workers->shard.readahead,
-				reader->input.pos, npf_input_left(&reader->input), NPF_READAHEAD);
-		err = feed(tracker, batch, times_ns, false);
-	}
-	if (!err)
-		return count;
-	/* A positive result would pass for a number of packets. */
-	err = err < 0 ? err : -ECANCELED;
-	return npf_fail(diag, err, 0, "the streams were stopped: %s", strerror(-err));
+	return times_ns ? npf_feed(tracker, batch, times_ns, true) : -EINVAL;
 }
 
 int npf_tracker_advance(struct npf_tracker *tracker, int64_t time_ns)

@@ -55,6 +55,12 @@ struct npf_load {
 	size_t left;	/* for this many bytes in a row */
 };
 
+/* What counts as full. The last quarter is for the top priority, and for SYN, FIN and RST. */
+NPF_INLINE size_t npf_queue_room(const struct npf_queue *queue)
+{
+	return queue->size / 4 * 3;
+}
+
 int npf_queue_init(struct npf_queue *queue, size_t size);
 void npf_queue_free(struct npf_queue *queue);
 

@@ -267,6 +267,8 @@ static void on_close(struct npf_shard *shard)
 
 	npf_for_each_bit(i, npf_taps_of(worker)->modules & worker->tracker->closes)
 		npf_tell(worker->streams[i], &(struct npf_event){ NPF_EVENT_CLOSE });
+	if (worker->tracker->hints.table)
+		npf_hints_forget(worker);
 	if (npf_taps_of(worker)->annex)
 		npf_annex_free(worker);
 }

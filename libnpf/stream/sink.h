@@ -10,6 +10,9 @@ struct npf_sink npf_sink_for(const struct npf_tracker *tracker);
 /* The sink's `admit`: run the modules' filters on a new flow. */
 bool npf_admit(struct npf_shard *shard, const struct npf_datagram *datagram, u32 direction);
 
+/* For the feeder: the priorities of a tuple's ends, if this were the first packet of its flow. */
+void npf_foresee(struct npf_tracker *tracker, const struct npf_datagram *d, u8 *priorities);
+
 /* The modules that keep a frame which is in no flow. */
 u32 npf_admit_stray(struct npf_worker *worker, const struct npf_captured *frame);
 

@@ -146,6 +146,8 @@ void npf_tracker_free(struct npf_tracker *tracker)
 		pthread_mutex_destroy(&tracker->workers[i].stats_lock);
 	if (tracker->defrag.pool.budget)
 		npf_defrag_free(&tracker->defrag);
+	free(tracker->hints.table);
+	free(tracker->reply.data);
 	free(tracker->policies);
 	free(tracker->workers);
 	free(tracker);
@@ -154,8 +156,8 @@ void npf_tracker_free(struct npf_tracker *tracker)
 static int check_module(const struct npf_tracker *tracker, const struct npf_module *module,
 			struct npf_diag *diag)
 {
-	if (tracker->started)
-		return npf_fail(diag, -EBUSY, 0, "modules are fixed once packets have come");
+	if (tracker->started || tracker->sealed)
+		return npf_fail(diag, -EBUSY, 0, "modules are fixed once packets have come, or a capture has the tracker");
 	if (tracker->count == NPF_MODULES_MAX)
 		return npf_fail(diag, -E2BIG, 0, "there can be %d modules at most",
 				NPF_MODULES_MAX);
@@ -235,7 +237,7 @@ int npf_tracker_start(struct npf_tracker *tracker)
 {
 	const struct npf_tracker_opts *opts = &tracker->opts;
 	struct npf_shard_config *config = &tracker->config;
-	int err = 0;
+	int err = npf_hints_init(tracker);
 
 	for (u32 i = 0; i < tracker->count; i++) {
 		struct npf_subscriber *subscriber = &tracker->subscribers[i];
@@ -246,7 +248,7 @@ int npf_tracker_start(struct npf_tracker *tracker)
 	}
 	config->sink = npf_sink_for(tracker);
 	config->sink_bytes = sizeof(struct npf_taps) + tracker->count * sizeof(void *);
-	config->memory = (opts->memory - npf_fragment_budget(tracker)) / tracker->worker_count -
+	config->memory = (opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker)) / tracker->worker_count -
 			 npf_queue_budget(tracker);
 	config->base_threshold = opts->base_threshold;
 	config->priorities = opts->priorities;

@@ -4,11 +4,12 @@
  * modules. With no threads there is one worker, which the feeder runs.
  *
  * Modules and settings are fixed once the first packet has come. After that the feeder and a worker
- * share only the queue, `failure`, and `published` under its lock.
+ * share only the queue, `failure`, `hints`, and `published` under its lock.
  */
 #ifndef NPF_LIBNPF_STREAM_TRACKER_H
 #define NPF_LIBNPF_STREAM_TRACKER_H
 
+#include "libnpf/stream/overload.h"
 #include "libnpf/stream/queue.h"
 #include "stream/flow/shard.h"
 #include "stream/packet/defrag.h"
@@ -46,6 +47,12 @@ struct npf_taps {
 	void *states[];
 };
 
+/* Room for a packet with its ends swapped. */
+struct npf_reply {
+	u8 *data;
+	size_t size;
+};
+
 struct npf_worker {
 	struct npf_shard shard;
 	struct npf_tracker *tracker;
@@ -54,15 +61,15 @@ struct npf_worker {
 	u16 unopened;		       /* modules that are yet to get the flow's NPF_EVENT_OPEN */
 	void *instances[NPF_MODULES_MAX];
 	struct npf_stream streams[NPF_MODULES_MAX][2];
-	u8 *reply; /* room for a packet with its ends swapped */
-	size_t reply_size;
+	struct npf_reply reply;
 
 	pthread_t thread;
 	bool running;
 	int cpu; /* that it is pinned to, or -1 */
 	struct npf_queue queue;
+	_Alignas(64) struct npf_strain strain; /* the feeder's */
 
-	pthread_mutex_t stats_lock;
+	_Alignas(64) pthread_mutex_t stats_lock;
 	struct npf_counts published;
 	u64 queued, most_queued;
 };
@@ -71,6 +78,7 @@ struct npf_worker {
  */
 struct npf_passed {
 	u64 fates[NPF_FATES], bytes;
+	u64 overloaded[NPF_PRIORITIES];
 	u64 memory, peak_memory; /* of fragments */
 };
 
@@ -97,11 +105,15 @@ struct npf_tracker {
 	u32 priority, policy;
 	struct npf_host_policy *policies; /* narrowest first */
 	size_t policy_count;
+	bool sealed; /* a capture relies on the modules and settings */
+	struct npf_hints hints;
 
 	/* The feeder's own. */
 	_Alignas(64) bool started;
 	u64 number;
 	struct npf_moment moment;
+	s64 tick_ns; /* when a live reader last had nothing */
+	struct npf_reply reply;
 	struct npf_timeline timeline;
 	struct npf_readahead readahead; /* with workers */
 	struct npf_dissector dissector;
@@ -153,6 +165,9 @@ int npf_tracker_offload(struct npf_tracker *tracker, struct npf_offload *offload
 
 /* Fix the modules and settings, and make the shards and threads. */
 int npf_tracker_start(struct npf_tracker *tracker);
+
+/* npf_tracker_feed(), which waits for the workers unless `lossy`. */
+int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns, bool lossy);
 
 /* The share of the budget that fragments get. */
 u64 npf_fragment_budget(const struct npf_tracker *tracker);

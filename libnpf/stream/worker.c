@@ -42,9 +42,8 @@ static void *work(void *context)
 			npf_worker_attend(worker, load.errand, load.moment);
 			continue;
 		}
-		/* The last quarter is for the packets that come before shedding takes effect. */
 		if (lossy)
-			npf_shard_press(&worker->shard, load.queued, worker->queue.size / 4 * 3);
+			npf_shard_press(&worker->shard, load.queued, npf_queue_room(&worker->queue));
 		for (u32 i = 0; i < load.count; i++)
 			npf_shard_expect(&worker->shard, load.datagrams[i]);
 		npf_readahead_plan(&worker->shard.readahead, load.next, load.left, READAHEAD);
@@ -96,7 +95,7 @@ void npf_worker_stop(struct npf_worker *worker)
 	npf_queue_free(&worker->queue);
 	if (worker->shard.pool.budget)
 		npf_shard_free(&worker->shard);
-	free(worker->reply);
+	free(worker->reply.data);
 }
 
 static void add_fates(struct npf_tracker_stats *stats, const u64 *fates, u64 bytes)
@@ -116,6 +115,10 @@ static void add_stats(struct npf_tracker_stats *stats, struct npf_worker *worker
 	pthread_mutex_lock(&worker->stats_lock);
 	if (worker == worker->tracker->workers) {
 		add_fates(stats, passed->fates, passed->bytes);
+		for (u32 i = 0; i < NPF_PRIORITIES; i++) {
+			stats->offered[i] += passed->overloaded[i];
+			stats->overloaded[i] += passed->overloaded[i];
+		}
 		stats->memory += passed->memory;
 		stats->peak_memory += passed->peak_memory;
 	}

@@ -220,8 +220,11 @@ static u32 pass_by(struct npf_shard *shard, const struct npf_datagram *d)
 	set_cause(shard, d);
 	if (!shard->config.sink.packet)
 		return d->fate;
-	if (d->flags & NPF_DATAGRAM_SHED || (d->flags & NPF_DATAGRAM_LOSSY && shard->shed & 1))
+	if (d->flags & NPF_DATAGRAM_SHED || (d->flags & NPF_DATAGRAM_LOSSY && shard->shed & 1)) {
+		shard->counts.offered[0] += d->frames;
+		shard->counts.overloaded[0] += d->frames;
 		return NPF_FATE_OVERLOAD;
+	}
 	return shard->config.sink.packet(shard, d, 0) ? NPF_FATE_DELIVERED : d->fate;
 }
 

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Feeds a tracker from a reader: a file's, or a live capture's. */
+#include "libnpf/abi.h"
+#include "libnpf/live/live.h"
+#include "libnpf/stream/tracker.h"
+
+#include <time.h>
+
+#define MILLISECOND 1000000ll
+
+/* A time that 64 bits cannot hold becomes the nearest that they can. */
+static s64 time_of(const struct npf_reader *reader, u32 index)
+{
+	struct npf_record record;
+	struct npf_time time;
+	s64 ns;
+
+	npf_reader_record(reader, index, &record);
+	time = npf_interface_time(&reader->section.interfaces[record.interface], record.ticks);
+	if (__builtin_mul_overflow(time.seconds, (s64)NPF_NANO, &ns) ||
+	    __builtin_add_overflow(ns, (s64)time.nanoseconds, &ns))
+		return time.seconds < 0 ? INT64_MIN : INT64_MAX;
+	return ns;
+}
+
+static void read_times(const struct npf_reader *reader, s64 *times_ns)
+{
+	bool swap = reader->section.swap;
+	s64 tick;
+
+	if (reader->parser != &npf_pcap_parser) {
+		for (u32 i = 0; i < reader->batch.count; i++)
+			times_ns[i] = time_of(reader, i);
+		return;
+	}
+	tick = NPF_NANO / reader->section.interfaces->ticks_per_second;
+	for (u32 i = 0; i < reader->batch.count; i++) {
+		const u8 *header = reader->batch.data[i] - reader->header_size;
+
+		times_ns[i] = NPF_FIELD(header, pcap_record_fields, seconds, swap) * (s64)NPF_NANO +
+			      NPF_FIELD(header, pcap_record_fields, fraction, swap) * tick;
+	}
+}
+
+/* These two return what the reader does, and leave a failure to feed in `err`. */
+static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int *err,
+		     struct npf_diag *diag)
+{
+	/* When most bytes are read, fetching them all beats the reader's hunt for headers. */
+	bool thorough = tracker->data;
+	s64 times_ns[NPF_BATCH_MAX] = { 0 };
+	const struct npf_batch *batch;
+	int count;
+
+	reader->thorough = thorough;
+	count = npf_reader_next(reader, &batch, diag);
+	reader->thorough = false;
+	if (count <= 0)
+		return count;
+	read_times(reader, times_ns);
+	if (thorough && reader->input.mapping)
+		npf_readahead_plan(tracker->opts.workers ? &tracker->readahead
+							 : &tracker->workers->shard.readahead,
+				   reader->input.pos, npf_input_left(&reader->input), NPF_READAHEAD);
+	*err = npf_feed(tracker, batch, times_ns, false);
+	return count;
+}
+
+/*
+ * The queue has been empty since the last tick. So what came before that has been read, but for
+ * what may wait for a block of the kernel's to be flushed, and then a chunk.
+ */
+static bool pass_time(struct npf_rxq *queue, void *context)
+{
+	s64 lag = (2ll * queue->live->opts.flush_ms + NPF_RXQ_TICK_MS) * MILLISECOND, now_ns;
+	struct npf_tracker *tracker = context;
+	s64 last_ns = tracker->tick_ns;
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	now_ns = now.tv_sec * (s64)NPF_NANO + now.tv_nsec;
+	if ((u64)(now_ns - last_ns) >= NPF_RXQ_TICK_MS * MILLISECOND / 2) {
+		tracker->tick_ns = now_ns;
+		if (tracker->number && last_ns - lag > tracker->moment.time_ns)
+			npf_tracker_advance(tracker, last_ns - lag);
+	}
+	return !npf_peek(&tracker->failure);
+}
+
+static int read_live(struct npf_tracker *tracker, struct npf_rxq *queue, int *err,
+		     struct npf_diag *diag)
+{
+	const struct npf_batch *batch;
+	int count;
+
+	queue->tick = pass_time;
+	queue->tick_context = tracker;
+	count = npf_reader_next(&queue->reader, &batch, diag);
+	queue->tick = NULL;
+	*err = count > 0 ? npf_feed(tracker, batch, (const s64 *)queue->times_ns, true)
+			 : npf_peek(&tracker->failure);
+	return count;
+}
+
+int npf_tracker_read(struct npf_tracker *tracker, struct npf_reader *reader, struct npf_diag *diag)
+{
+	struct npf_rxq *queue = npf_rxq_of(reader);
+	int err = npf_peek(&tracker->failure), count = 0;
+
+	if (!err)
+		count = queue ? read_live(tracker, queue, &err, diag)
+			      : read_file(tracker, reader, &err, diag);
+	if (!err)
+		return count;
+	/* A positive result would pass for a number of packets. */
+	err = err < 0 ? err : -ECANCELED;
+	return npf_fail(diag, err, 0, "the streams were stopped: %s", strerror(-err));
+}

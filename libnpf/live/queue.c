@@ -101,7 +101,12 @@ static int produce(struct npf_rxq *queue)
 		left = limit ? time_left(&deadline, limit) : -1;
 		if (!left)
 			return later;
-		if (idle && await_source(queue, nonblock ? 0 : left) <= 0 && limit) {
+		if (idle && queue->tick && !queue->tick(queue, queue->tick_context))
+			return later;
+		if (idle && queue->tick && !nonblock && (left < 0 || left > NPF_RXQ_TICK_MS)) {
+			if (await_source(queue, NPF_RXQ_TICK_MS) < 0 && limit)
+				return later;
+		} else if (idle && await_source(queue, nonblock ? 0 : left) <= 0 && limit) {
 			/* Nothing is pending, so the descriptor need not say otherwise. */
 			queue->idle = true;
 			return later;

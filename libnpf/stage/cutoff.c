@@ -127,8 +127,8 @@ static s64 base_of(const struct npf_slot_side *side, const struct npf_half *half
 	if (side->armed)
 		return side->base;
 	if (side->syn)
-		return (s32)(side->origin - start_of(half));
-	return (s64)half->offset + (s32)(side->origin + (u32)side->reach - half->next) - side->reach;
+		return (int)(side->origin - start_of(half));
+	return (s64)half->offset + (int)(side->origin + (u32)side->reach - half->next) - side->reach;
 }
 
 static bool on_spare(struct npf_offload *offload, const struct npf_flow *flow, u32 direction,

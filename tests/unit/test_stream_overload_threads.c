@@ -11,7 +11,8 @@
 enum {
 	LOW,
 	MEDIUM,
-	HIGH
+	HIGH,
+	PROMOTED /* from LOW to HIGH, by its callback */
 };
 
 static sem_t arrivals, tickets;
@@ -19,6 +20,8 @@ static bool held;
 
 static int wait_for_ticket(const struct npf_event *event)
 {
+	if (event->kind == NPF_EVENT_OPEN && stream_info(event->stream).dport == 1000 + PROMOTED)
+		return npf_stream_set(event->stream, NPF_SETTING_PRIORITY, HIGH);
 	if (event->kind != NPF_EVENT_DATA || !__atomic_load_n(&held, __ATOMIC_ACQUIRE))
 		return 0;
 	return sem_post(&arrivals) || sem_wait(&tickets);
@@ -37,14 +40,14 @@ static void send_bulk(uint32_t priority, uint32_t client, uint32_t first, uint32
 }
 
 /* Leaves the worker inside a callback for flow 0. */
-static void hold_worker(uint32_t base_threshold, uint64_t overload_cutoff)
+static void hold_worker_with(uint32_t base_threshold, uint64_t overload_cutoff, uint32_t priorities)
 {
 	const struct talk talk = talk_to(1000 + HIGH, 0);
 
 	rig_new(.flags = NPF_TRACKER_LOSSY, .workers = 1, .memory = MEMORY,
-		.base_threshold = base_threshold, .priorities = HIGH + 1,
+		.base_threshold = base_threshold, .priorities = priorities,
 		.overload_cutoff = overload_cutoff);
-	rig_record(.filter = rig_filter("low: port 1000\n"
+	rig_record(.filter = rig_filter("low: port 1000 or port 1003\n"
 					"medium: port 1001 => priority 1\n"
 					"high: port 1002 => priority 2\n"))
 		->hook = wait_for_ticket;
@@ -53,6 +56,11 @@ static void hold_worker(uint32_t base_threshold, uint64_t overload_cutoff)
 	send_udp(&talk, CLIENT, "x");
 	rig_play();
 	sem_wait(&arrivals);
+}
+
+static void hold_worker(uint32_t base_threshold, uint64_t overload_cutoff)
+{
+	hold_worker_with(base_threshold, overload_cutoff, HIGH + 1);
 }
 
 /* Feed the tape, and let the worker take one segment. There must be another for it to stop at. */
@@ -65,11 +73,19 @@ static void step_worker(void)
 
 static void release_worker(void)
 {
+	uint64_t offered = 0, overloaded = 0;
+
 	rig_play();
 	__atomic_store_n(&held, false, __ATOMIC_RELEASE);
 	sem_post(&tickets);
 	rig_finish();
 	assert_int_equal(rig.stats.delivered + rig.stats.skipped[NPF_SKIP_OVERLOAD], tape.fed);
+	for (uint32_t priority = 0; priority <= NPF_PRIORITY_MAX; priority++) {
+		offered += rig.stats.offered[priority];
+		overloaded += rig.stats.overloaded[priority];
+	}
+	assert_int_equal(offered, tape.fed);
+	assert_skipped(NPF_SKIP_OVERLOAD, overloaded);
 	assert_in_range(rig.stats.peak_memory, 1, MEMORY);
 }
 
@@ -100,8 +116,9 @@ TEST(watermarks_share_the_room_above_the_base_threshold)
 		for (uint32_t priority = LOW; priority < HIGH; priority++) {
 			const uint32_t percent = bases[i] + (100 - bases[i]) * (priority + 1) / 3;
 
-			assert_in_range(100 * watermark(priority, bases[i]) / all, percent - 9,
-					percent + 1);
+			/* The highest priority has 7/8 of the queue, and 100% is 3/4 of it. */
+			assert_in_range(100 * 7 * watermark(priority, bases[i]) / (6 * all),
+					percent - 3, percent + 1);
 		}
 	}
 }
@@ -109,7 +126,6 @@ TEST(watermarks_share_the_room_above_the_base_threshold)
 TEST(at_half_the_rate_the_top_tenth_loses_nothing)
 {
 	const uint32_t rounds = 1000;
-	uint64_t offered = 0;
 
 	hold_worker(0, 0);
 	for (uint32_t i = 0; i < rounds; i++) {
@@ -120,9 +136,6 @@ TEST(at_half_the_rate_the_top_tenth_loses_nothing)
 			step_worker();
 	}
 	release_worker();
-	for (uint32_t priority = 0; priority <= NPF_PRIORITY_MAX; priority++)
-		offered += rig.stats.offered[priority];
-	assert_int_equal(offered, tape.fed);
 	assert_int_equal(rig.stats.offered[HIGH], 1 + 3 + rounds);
 	assert_skipped(NPF_SKIP_OVERLOAD, rig.stats.overloaded[LOW]);
 	assert_in_range(rig.stats.overloaded[LOW], 4 * rounds, 5 * rounds);
@@ -131,6 +144,40 @@ TEST(at_half_the_rate_the_top_tenth_loses_nothing)
 	assert_int_equal(seen(2, CLIENT)->bytes.length, 2 * rounds * PAYLOAD);
 	assert_int_equal(seen(3, CLIENT)->bytes.length, rounds * PAYLOAD);
 	assert_int_equal(seen(3, CLIENT)->info.flags, 0);
+}
+
+TEST(a_stuck_worker_keeps_room_for_higher_priorities)
+{
+	const uint32_t count = 30;
+
+	for (uint32_t priorities = 0; priorities <= HIGH + 1; priorities += HIGH + 1) {
+		hold_worker_with(0, 0, priorities);
+		send_bulk(LOW, 1, 0, TOO_MANY);
+		send_bulk(MEDIUM, 2, 0, TOO_MANY);
+		send_bulk(HIGH, 3, 0, count);
+		release_worker();
+		assert_int_equal(rig.stats.offered[LOW], 3 + TOO_MANY);
+		assert_int_equal(rig.stats.offered[MEDIUM], 3 + TOO_MANY);
+		/* Without their number, a priority has no share before its first packet. */
+		assert_true(rig.stats.overloaded[MEDIUM] < TOO_MANY || !priorities);
+		assert_int_equal(rig.stats.overloaded[HIGH], 0);
+		assert_int_equal(seen(3, CLIENT)->bytes.length, count * PAYLOAD);
+		assert_int_equal(seen(3, CLIENT)->info.flags, 0);
+	}
+}
+
+TEST(the_feeder_knows_a_priority_that_a_callback_has_set)
+{
+	const uint32_t count = 30;
+
+	hold_worker(0, 0);
+	send_bulk(PROMOTED, 1, 0, 1);
+	step_worker();
+	send_bulk(LOW, 2, 0, TOO_MANY);
+	send_bulk(PROMOTED, 1, 1, count);
+	release_worker();
+	assert_int_equal(rig.stats.overloaded[HIGH], 0);
+	assert_int_equal(seen(1, CLIENT)->bytes.length, (1 + count) * PAYLOAD);
 }
 
 TEST(handshakes_pass_when_data_does_not)
@@ -188,6 +235,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(watermarks_share_the_room_above_the_base_threshold),
 		RIG_TEST(at_half_the_rate_the_top_tenth_loses_nothing),
+		RIG_TEST(a_stuck_worker_keeps_room_for_higher_priorities),
+		RIG_TEST(the_feeder_knows_a_priority_that_a_callback_has_set),
 		RIG_TEST(handshakes_pass_when_data_does_not),
 		RIG_TEST(near_its_watermark_a_stream_keeps_its_start),
 		RIG_TEST(what_is_dropped_is_a_gap),

@@ -18,9 +18,11 @@ int npf_listing_gather(struct npf_filter *filter, const struct npf_target *targe
 					 .warn = filter->opts.warn,
 					 .warn_context = filter->opts.warn_context };
 	for (u32 i = 0; rules && i < count; i++) {
-		const struct npf_rule *rule = npf_body_rule(records[i]->body, target);
+		bool fresh = records[i]->changed && filter->watch.published;
+		const struct npf_body *body = fresh ? records[i]->draft : records[i]->body;
+		const struct npf_rule *rule = npf_body_rule(body, target);
 
-		any |= !!records[i]->body;
+		any |= !!body;
 		if (rule)
 			rules[listing->count++] = (struct npf_listed){ rule, records[i]->name };
 	}

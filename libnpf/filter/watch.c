@@ -96,8 +96,10 @@ int npf_watch_publish(struct npf_filter *filter, int err)
 			untold = untold->next;
 	}
 	npf_edit_publish(filter, err);
+	watch->published = !err;
 	for (struct npf_watcher *told = watch->first; told != untold; told = told->next)
 		told->after(told, &commit, !err);
+	watch->published = false;
 	watch->set_count = 0;
 	if (watch->set_capacity > NOTES_KEPT) {
 		free(watch->sets);

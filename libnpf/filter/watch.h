@@ -48,6 +48,7 @@ struct npf_watch {
 	struct npf_watcher *first;
 	struct npf_set_change *sets;
 	size_t set_count, set_capacity;
+	bool published; /* the drafts are in force, though not yet the bodies */
 };
 
 /*

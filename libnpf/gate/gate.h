@@ -39,8 +39,12 @@ void npf_gate_free(struct npf_gate *gate);
 /* Filter a packet socket, which must outlast the gate. */
 int npf_gate_attach_socket(struct npf_gate *gate, int fd, struct npf_diag *diag);
 
-/* Attach through a link, which ends with the process: to the driver if it can, else generically. */
-int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, bool *native, struct npf_diag *diag);
+/*
+ * Attach through a link, which ends with the process: to the driver if it can, else generically.
+ * A frame's key in `sockets_map` is its queue plus `first_socket`. With no socket there it goes on.
+ */
+int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, u32 first_socket, bool *native,
+			struct npf_diag *diag);
 
 /*
  * Follow these filters, with no gap. With none, everything passes. With `flows`, every packet of a
@@ -49,6 +53,10 @@ int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, bool *native, struct
 int npf_gate_follow(struct npf_gate *gate, struct npf_filter *const *filters, u32 count, bool flows,
 		    struct npf_diag *diag);
 
+/* A run of edits may leave the gate wide for a moment. This ends that now. */
+void npf_gate_settle(struct npf_gate *gate);
+
+/* NPF_GATE_NONE also while everything passes because the filters cannot be loaded. */
 enum npf_gate_level npf_gate_level(const struct npf_gate *gate);
 
 /* The packets that eBPF has kept from the sockets. */

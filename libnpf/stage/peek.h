@@ -45,11 +45,6 @@ static inline void load_field(struct npf_ebpf_function *f, u8 dst, int offset, u
 	plain(f, BPF_ALU | BPF_END | BPF_TO_BE, dst, 0, 0, 8 * width);
 }
 
-static inline void storek(struct npf_ebpf_function *f, u8 size, u8 base, int off, u32 k)
-{
-	plain(f, BPF_ST | BPF_MEM | size, base, 0, off, k);
-}
-
 /* Compare all 64 bits with a constant. */
 static inline void when(struct npf_ebpf_function *f, u8 reg, u8 op, u32 k, u32 label)
 {

@@ -95,6 +95,13 @@ static inline void alu32k(struct npf_ebpf_function *f, u8 op, u8 dst, u32 k)
 	plain(f, BPF_ALU | op, dst, 0, 0, k);
 }
 
+static inline u8 size_code(u32 width)
+{
+	if (width == 4)
+		return BPF_W;
+	return width == 2 ? BPF_H : BPF_B;
+}
+
 static inline void load(struct npf_ebpf_function *f, u8 size, u8 dst, u8 base, int off)
 {
 	plain(f, BPF_LDX | BPF_MEM | size, dst, base, off, 0);
@@ -103,6 +110,18 @@ static inline void load(struct npf_ebpf_function *f, u8 size, u8 dst, u8 base, i
 static inline void store(struct npf_ebpf_function *f, u8 size, u8 base, int off, u8 src)
 {
 	plain(f, BPF_STX | BPF_MEM | size, base, src, off, 0);
+}
+
+static inline void storek(struct npf_ebpf_function *f, u8 size, u8 base, int off, u32 k)
+{
+	plain(f, BPF_ST | BPF_MEM | size, base, 0, off, k);
+}
+
+/* Turn a value of `width` bytes from network order to the host's, or back. */
+static inline void swap_bytes(struct npf_ebpf_function *f, u8 dst, u32 width)
+{
+	if (width > 1)
+		plain(f, BPF_ALU | BPF_END | BPF_TO_BE, dst, 0, 0, 8 * width);
 }
 
 static inline void point_at_stack(struct npf_ebpf_function *f, u8 dst, int off)

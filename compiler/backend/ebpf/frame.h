@@ -33,17 +33,25 @@ struct npf_ebpf_frame {
 	struct npf_ebpf_program *program;
 	struct npf_ebpf_function *f;
 	u32 fault; /* the label that a failed load leads to */
+	const struct npf_ebpf_access *access; /* if not NULL, `program` is unused */
 };
 
 /* An offset in the packet. */
 struct npf_ebpf_spot {
 	bool varies; /* add AT */
 	u32 offset;
+	bool walked; /* it is one in struct npf_headers */
+};
+
+/* For a program that has its own view of a packet. Both leave their result in R0. */
+struct npf_ebpf_access {
+	void (*read)(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width);
+	void (*length)(const struct npf_ebpf_frame *frame);
 };
 
 static inline struct npf_ebpf_spot further(struct npf_ebpf_spot spot, u32 bytes)
 {
-	return (struct npf_ebpf_spot){ spot.varies, spot.offset + bytes };
+	return (struct npf_ebpf_spot){ spot.varies, spot.offset + bytes, spot.walked };
 }
 
 /* The verifier does not follow a value through the upper half of a slot. */
@@ -75,9 +83,16 @@ void npf_ebpf_read(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot
 /* Also takes NPF_MODE_LEN, for which the result means nothing. */
 struct npf_ebpf_spot npf_ebpf_read_field(const struct npf_ebpf_frame *frame, struct npf_field field,
 					 u32 mask);
+/* The context's own bytes and their number, whatever the frame's access. */
+void npf_ebpf_read_xdp(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width);
+void npf_ebpf_length(struct npf_ebpf_function *f, bool xdp);
 void npf_ebpf_clear_key(struct npf_ebpf_function *f, u32 words);
 /* Call FIND or COVER on KEY and the tag in R2, to lower the value in the slot `best`. */
 void npf_ebpf_search(struct npf_ebpf_function *f, u32 function, int best);
+
+/* generate.c. Leaves a part of a key in R0: that of its field, or of the one after. */
+void npf_ebpf_load_part(const struct npf_ebpf_frame *frame, const struct npf_part *part,
+			bool second);
 
 /* terms.c. Leaves the value of a CALC or STORE in R0. */
 void npf_ebpf_calculate(const struct npf_ebpf_frame *frame, const struct npf_insn *calc);

@@ -7,13 +7,6 @@
 /* The verifier lets XDP see no further, and no frame that is in one piece is longer. */
 #define XDP_REACH 0xffff
 
-static u8 size_code(u32 width)
-{
-	if (width == 4)
-		return BPF_W;
-	return width == 2 ? BPF_H : BPF_B;
-}
-
 /* These loads would end the whole program past the packet, and take a negative offset as special.
  */
 static void read_socket(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width)
@@ -32,7 +25,7 @@ static void read_socket(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot
 	}
 }
 
-static void read_xdp(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width)
+void npf_ebpf_read_xdp(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width)
 {
 	struct npf_ebpf_function *f = frame->f;
 
@@ -49,14 +42,16 @@ static void read_xdp(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot sp
 	aluk(f, BPF_ADD, R1, spot.offset + width);
 	branch(f, BPF_JMP | BPF_JGT, R1, R2, frame->fault);
 	load(f, size_code(width), R0, R1, -(int)width);
-	if (width > 1)
-		plain(f, BPF_ALU | BPF_END | BPF_TO_BE, R0, 0, 0, 8 * width);
+	swap_bytes(f, R0, width);
 }
 
 void npf_ebpf_read(const struct npf_ebpf_frame *frame, struct npf_ebpf_spot spot, u32 width,
 		   u32 mask)
 {
-	(frame->program->layout.xdp ? read_xdp : read_socket)(frame, spot, width);
+	if (frame->access)
+		frame->access->read(frame, spot, width);
+	else
+		(frame->program->layout.xdp ? npf_ebpf_read_xdp : read_socket)(frame, spot, width);
 	if (~mask & npf_ones(width))
 		alu32k(frame->f, BPF_AND, R0, mask);
 }
@@ -65,8 +60,8 @@ struct npf_ebpf_spot npf_ebpf_locate(const struct npf_ebpf_frame *frame, struct 
 {
 	struct npf_ebpf_function *f = frame->f;
 
-	if (field.mode == NPF_MODE_DIRECT)
-		return (struct npf_ebpf_spot){ false, field.offset };
+	if (field.mode == NPF_MODE_DIRECT || field.mode == NPF_MODE_WALK)
+		return (struct npf_ebpf_spot){ false, field.offset, field.mode == NPF_MODE_WALK };
 	if (field.mode == NPF_MODE_BASE) {
 		load(f, BPF_W, AT, FP, base_slot(field.anchor));
 		return (struct npf_ebpf_spot){ true, field.offset };
@@ -82,6 +77,17 @@ struct npf_ebpf_spot npf_ebpf_locate(const struct npf_ebpf_frame *frame, struct 
 	return (struct npf_ebpf_spot){ true, field.anchor + field.offset };
 }
 
+void npf_ebpf_length(struct npf_ebpf_function *f, bool xdp)
+{
+	if (xdp) {
+		load(f, BPF_W, R0, CONTEXT, offsetof(struct xdp_md, data_end));
+		load(f, BPF_W, R1, CONTEXT, offsetof(struct xdp_md, data));
+		alu(f, BPF_SUB, R0, R1);
+	} else {
+		load(f, BPF_W, R0, CONTEXT, offsetof(struct __sk_buff, len));
+	}
+}
+
 struct npf_ebpf_spot npf_ebpf_read_field(const struct npf_ebpf_frame *frame, struct npf_field field,
 					 u32 mask)
 {
@@ -93,13 +99,10 @@ struct npf_ebpf_spot npf_ebpf_read_field(const struct npf_ebpf_frame *frame, str
 		npf_ebpf_read(frame, spot, field.width, mask);
 		return spot;
 	}
-	if (frame->program->layout.xdp) {
-		load(f, BPF_W, R0, CONTEXT, offsetof(struct xdp_md, data_end));
-		load(f, BPF_W, R1, CONTEXT, offsetof(struct xdp_md, data));
-		alu(f, BPF_SUB, R0, R1);
-	} else {
-		load(f, BPF_W, R0, CONTEXT, offsetof(struct __sk_buff, len));
-	}
+	if (frame->access)
+		frame->access->length(frame);
+	else
+		npf_ebpf_length(f, frame->program->layout.xdp);
 	alu32k(f, BPF_AND, R0, mask);
 	return spot;
 }

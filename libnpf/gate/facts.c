@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What a gate needs to know about a rule's tests. */
+#include "libnpf/gate/mirror.h"
+#include "libnpf/gate/view.h"
+
+/* The longest header of IPv4, and of TCP. */
+#define HEADER_MAX 60
+
+bool npf_mirror_sees(const struct npf_mirror *mirror, struct npf_field field, u32 mask)
+{
+	bool deep = mirror->target->program.deep;
+
+	if (field.mode == NPF_MODE_WALK)
+		return deep &&
+		       (!mirror->flows || npf_walked_is_steady(field.offset, field.width, mask));
+	return !mirror->flows && !(deep && field.mode == NPF_MODE_BASE);
+}
+
+static bool sees_terms(const struct npf_mirror *mirror, const struct npf_insn *calc)
+{
+	for (const struct npf_insn *slot = calc; slot <= calc + calc->param[0]; slot++) {
+		bool loads = slot > calc &&
+			     (slot->param[0] == NPF_TERM_FIELD || slot->param[0] == NPF_TERM_INDEX);
+
+		if (npf_insn_base(slot) >= 0 && (mirror->flows || mirror->target->program.deep))
+			return false;
+		if (loads && !npf_mirror_sees(mirror, npf_insn_field(slot), ~0u))
+			return false;
+	}
+	return true;
+}
+
+bool npf_mirror_decides(const struct npf_mirror *mirror, const struct npf_insn *insn)
+{
+	struct npf_field field = npf_insn_field(insn);
+	u32 sides = insn->sides == NPF_SIDES_ONE ? 1 : 2, value;
+	bool words = insn->op == NPF_INSN_BYTES || insn->op == NPF_INSN_MASKED;
+
+	if (npf_insn_has_terms(insn))
+		return sees_terms(mirror, insn);
+	/* Its keys are addresses or ports, which are steady if their first byte is. */
+	if (insn->op == NPF_INSN_SET)
+		return npf_mirror_sees(mirror, field, ~0u);
+	for (u32 i = 0; i < sides * (words ? insn->count : 1); i++, field.offset += field.width) {
+		u32 mask =
+			words ? npf_insn_word(insn, i % insn->count, &value) : npf_insn_mask(insn);
+
+		if (!npf_mirror_sees(mirror, field, mask))
+			return false;
+	}
+	return true;
+}
+
+/* First mark where each negation starts and ends. */
+bool *npf_helpful_outcomes(const struct npf_tree *tree)
+{
+	bool *outcomes = calloc(tree->count + 1, sizeof(*outcomes)), outcome = true;
+
+	for (u32 i = 0; outcomes && i < tree->count; i++) {
+		const struct npf_insn *insn = &tree->insns[i];
+		bool negated = insn->negate && insn->op != NPF_INSN_TERM;
+
+		outcomes[i + npf_insn_span(insn)] ^= negated;
+		outcome ^= outcomes[i] ^ negated;
+		outcomes[i] = outcome;
+	}
+	return outcomes;
+}
+
+static u32 bytes_tested(const struct npf_tree *tree, const struct npf_insn *insn)
+{
+	u32 sides = insn->sides == NPF_SIDES_ONE ? 1 : 2;
+
+	if (insn->op == NPF_INSN_SET)
+		return sides * tree->sets[insn->param[0]]->width;
+	if (insn->op == NPF_INSN_BYTES || insn->op == NPF_INSN_MASKED)
+		return sides * 4 * insn->count;
+	return sides * npf_insn_width(insn);
+}
+
+u32 npf_tree_reach(const struct npf_tree *tree)
+{
+	u32 reach = 0;
+
+	for (const struct npf_insn *insn = tree->insns; insn < tree->insns + tree->count; insn++) {
+		struct npf_field field = npf_insn_field(insn);
+		u32 end = field.anchor + field.offset + bytes_tested(tree, insn);
+
+		if (field.mode == NPF_MODE_BASE || field.mode == NPF_MODE_WALK ||
+		    (insn->op == NPF_INSN_TERM && insn->param[0] == NPF_TERM_INDEX))
+			return NPF_WHOLE;
+		if (field.mode == NPF_MODE_L1 || field.mode == NPF_MODE_L2)
+			end += field.mode == NPF_MODE_L1 ? HEADER_MAX : 2 * HEADER_MAX;
+		if (end > reach)
+			reach = end;
+	}
+	return reach;
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * What the kernel knows of one filter: rules that are keys in an index, rules that are code, and
+ * the sets that those test. All of it is under the filter's lock.
+ *
+ * Each change to a map either widens what passes or narrows it. A commit's widenings are made
+ * before it is published, and its narrowings after. For flows, no narrowing is ever made.
+ */
+#ifndef NPF_LIBNPF_GATE_MIRROR_H
+#define NPF_LIBNPF_GATE_MIRROR_H
+
+#include "libnpf/filter/filter.h"
+#include "libnpf/gate/chain.h"
+#include "libnpf/gate/store.h"
+
+enum {
+	NPF_MIRROR_SHAPES = 64,
+	/* A program has at most 64 maps, and a store takes two. */
+	NPF_MIRROR_SETS = 28,
+	/* In the index, a key's first word is the number of its shape. */
+	NPF_SHORT_KEY = 8,
+};
+
+/*
+ * A rule's rank is lower the earlier it comes, and odd if it drops. A packet passes if the lowest
+ * rank is even, among the keeping rules that may match it and the dropping rules that surely do.
+ */
+#define NPF_NO_RANK ((1ull << 62) - 1)
+
+struct npf_coded {
+	const struct npf_rule *origin; /* only to know it by: it may be gone */
+	struct npf_code *code;
+	u64 rank;
+};
+
+/*
+ * A set is copied once for the tests where a further member widens what passes, and once for those
+ * where it narrows. Either can then be wrong for a while in the safe direction.
+ */
+struct npf_set_copy {
+	struct npf_members *members;
+	struct npf_store store;
+	bool widens;
+	bool drops; /* a rule that drops has tested it */
+	bool used;  /* by the program that was written last */
+};
+
+struct npf_mirror {
+	const struct npf_chain *chain;
+	struct npf_filter *filter;
+	const struct npf_target *target;
+	u32 slot, next;
+	bool flows;
+	bool alone; /* no other filter sees what this one passes, so it may cut packets */
+
+	/* The loaded program passes too little, or too much. */
+	bool too_narrow, too_wide;
+
+	struct npf_coded *coded;
+	u32 coded_count, coded_capacity;
+	struct npf_set_copy sets[NPF_MIRROR_SETS];
+	u32 set_count;
+	struct npf_store index[2]; /* of short keys, and of long ones */
+	struct npf_shape shapes[NPF_MIRROR_SHAPES];
+	u32 populations[NPF_MIRROR_SHAPES];
+	u32 shape_count;
+	struct npf_keys keys;
+};
+
+static inline u64 npf_rank_of(const struct npf_rule *rule)
+{
+	/* Groups count up and down from 2^63. */
+	return (rule->order.group - (1ull << 63) + (1ull << 59)) << 1 | npf_rule_drops(rule);
+}
+
+static inline struct npf_store *npf_index_store(struct npf_mirror *mirror,
+						const struct npf_shape *shape)
+{
+	return &mirror->index[shape->count >= NPF_SHORT_KEY];
+}
+
+/* mirror.c. After a failure of these, the program must be bypassed until a fill succeeds. */
+int npf_mirror_fill(struct npf_mirror *mirror);
+int npf_mirror_widen(struct npf_mirror *mirror, const struct npf_commit *commit);
+int npf_mirror_narrow(struct npf_mirror *mirror, const struct npf_commit *commit);
+void npf_mirror_clear(struct npf_mirror *mirror);
+
+/* index.c. Whether the index can hold a rule, whose keys are then at hand for the next call. */
+bool npf_index_fits(struct npf_mirror *mirror, const struct npf_rule *rule);
+int npf_index_make_room(struct npf_mirror *mirror);
+/* Count a rule's keys in, or with a `change` of -1 out. */
+int npf_index_change(struct npf_mirror *mirror, const struct npf_rule *rule, int change);
+
+/* sets.c. Copy the sets that a rule tests, as far as there is room. */
+int npf_copies_make(struct npf_mirror *mirror, const struct npf_coded *coded, u64 generation);
+struct npf_set_copy *npf_copies_find(struct npf_mirror *mirror, const struct npf_members *members,
+				     bool widens);
+int npf_copies_update(struct npf_mirror *mirror, const struct npf_commit *commit, bool widening);
+/* Free those that are not `used`, or all. */
+void npf_copies_sweep(struct npf_mirror *mirror, bool all);
+/* Whether the program must be bypassed while the commit's members change. */
+bool npf_copies_are_brittle(const struct npf_mirror *mirror, const struct npf_commit *commit);
+
+/* program.c. Put a program for all this into the slot. */
+int npf_mirror_load(struct npf_mirror *mirror, char *why, size_t size);
+
+/* facts.c. Whether a program can tell these bits of a field, and the outcome of this test. */
+bool npf_mirror_sees(const struct npf_mirror *mirror, struct npf_field field, u32 mask);
+bool npf_mirror_decides(const struct npf_mirror *mirror, const struct npf_insn *insn);
+/* For each slot of a tree, the outcome that helps it match. The caller frees it. */
+bool *npf_helpful_outcomes(const struct npf_tree *tree);
+/* How many bytes of a packet a tree may read, or NPF_WHOLE. */
+u32 npf_tree_reach(const struct npf_tree *tree);
+
+#endif

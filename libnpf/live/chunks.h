@@ -22,6 +22,7 @@ struct npf_rxpool {
 	struct npf_rxq *queue;
 	u8 *memory;
 	u32 chunk_count, chunk_size;
+	u32 chunk_cost;		    /* its size, or that of the frames that it can list */
 	u32 group_first, group_end; /* the queues that are buddies, this one among them */
 
 	pthread_mutex_t capture_lock;

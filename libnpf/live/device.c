@@ -2,6 +2,7 @@
 #include "libnpf/live/device.h"
 
 #include "libnpf/abi.h"
+#include "libnpf/live/libpcap.h"
 #include "libnpf/live/live.h"
 
 #include <ifaddrs.h>
@@ -205,7 +206,7 @@ int npf_live_devices(int (*fn)(void *context, const struct npf_device *device), 
 		}
 	}
 	freeifaddrs(list);
-	return ret;
+	return ret ? ret : npf_libpcap_devices(fn, context);
 }
 
 int npf_live_linktypes(const char *device, uint32_t *linktypes, size_t room, struct npf_diag *diag)
@@ -214,6 +215,8 @@ int npf_live_linktypes(const char *device, uint32_t *linktypes, size_t room, str
 	struct npf_netdev netdev = { 0 };
 	int err = npf_netdev_find(device, &netdev, diag);
 
+	if (err == -ENODEV)
+		return npf_libpcap_linktypes(device, linktypes, room, diag);
 	if (err)
 		return err;
 	offered[0] = netdev.linktype;

@@ -3,6 +3,7 @@
 #include "libnpf/abi.h"
 #include "libnpf/gate/gate.h"
 #include "libnpf/live/device.h"
+#include "libnpf/live/forward.h"
 #include "libnpf/live/pool.h"
 
 #include <stdarg.h>
@@ -93,7 +94,8 @@ static int set_up(struct npf_live *live, const struct npf_live_opts *opts, struc
 	if (err)
 		return err;
 	live->source_opened = true;
-	return live->source->open(live, diag);
+	err = live->source->open(live, diag);
+	return err || !live->opts.forward ? err : npf_forwarder_open(live, diag);
 }
 
 int npf_live_open(const struct npf_live_opts *opts, struct npf_live **live, struct npf_diag *diag)
@@ -124,6 +126,7 @@ void npf_live_close(struct npf_live *live)
 	if (live->gate)
 		npf_gate_free(live->gate);
 	live->gate = NULL;
+	npf_forwarder_close(live);
 	if (live->source_opened)
 		live->source->close(live);
 	for (u32 i = 0; i < queues; i++)

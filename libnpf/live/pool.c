@@ -37,7 +37,7 @@ int npf_rxpool_open(struct npf_rxq *queue, u32 chunks, u32 chunk_size, struct np
 	queue->pool = pool;
 	pool->queue = queue;
 	pool->chunk_count = chunks;
-	pool->chunk_size = chunk_size & ~3u;
+	pool->chunk_size = pool->chunk_cost = chunk_size & ~3u;
 	pool->line_end = &pool->line;
 	pool->epoll = pool->kick = -1;
 	pool->fault.size = sizeof(pool->fault);
@@ -60,6 +60,11 @@ int npf_rxpool_open(struct npf_rxq *queue, u32 chunks, u32 chunk_size, struct np
 		pool->free = &pool->table[i];
 	}
 	return npf_rxpool_prepare_thread(pool, diag);
+}
+
+void npf_rxpool_set_frame_size(struct npf_rxpool *pool, u32 size)
+{
+	pool->chunk_cost = pool->chunk_size / NPF_LENT_SIZE * size;
 }
 
 void npf_rxpool_free(struct npf_rxpool *pool)
@@ -325,11 +330,6 @@ int npf_rxpool_next(struct npf_rxq *queue, struct npf_diag *diag)
 	return pool->err;
 }
 
-struct npf_rxq *npf_rxpool_origin(struct npf_rxq *queue)
-{
-	return queue->pool && queue->pool->reading ? queue->pool->reading->owner->queue : queue;
-}
-
 void npf_rxpool_count(struct npf_rxq *queue, struct npf_live_stats *stats)
 {
 	struct npf_rxpool *pool = queue->pool;
@@ -339,9 +339,9 @@ void npf_rxpool_count(struct npf_rxq *queue, struct npf_live_stats *stats)
 	stats->packets += pool->unread + (pool->attached ? pool->attached->count : 0);
 	stats->chunks += pool->chunks;
 	stats->offloaded_chunks += pool->offloaded;
-	stats->pool_size += memory_size(pool);
-	stats->pool_used += (u64)pool->used * pool->chunk_size;
-	stats->pool_peak += (u64)pool->peak * pool->chunk_size;
+	stats->pool_size += (u64)pool->chunk_count * pool->chunk_cost;
+	stats->pool_used += (u64)pool->used * pool->chunk_cost;
+	stats->pool_peak += (u64)pool->peak * pool->chunk_cost;
 	pthread_mutex_unlock(pool->group_lock);
 	if (queue->live->source->count)
 		queue->live->source->count(queue, stats);

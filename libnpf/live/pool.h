@@ -22,6 +22,9 @@ struct npf_rxentry {
  */
 int npf_rxpool_open(struct npf_rxq *queue, u32 chunks, u32 chunk_size, struct npf_diag *diag);
 
+/* Count the size and use of the pool in lent frames of this size. */
+void npf_rxpool_set_frame_size(struct npf_rxpool *pool, u32 size);
+
 /*
  * For capture(): add a packet, and return where to copy its `caplen` bytes, or NULL if the pool is
  * full. With its entry, it must fit in a chunk.
@@ -30,9 +33,6 @@ u8 *npf_rxpool_put(struct npf_rxpool *pool, struct npf_rxentry entry);
 
 /* The same with no copy. The frame comes back through recycle(). False if the pool is full. */
 bool npf_rxpool_lend(struct npf_rxpool *pool, struct npf_rxentry entry, const u8 *frame);
-
-/* For forwarding: the queue that captured the reader's batch, which may be a buddy. */
-struct npf_rxq *npf_rxpool_origin(struct npf_rxq *queue);
 
 /* Keep capture() and recycle() from running on this queue meanwhile. */
 void npf_rxpool_lock(struct npf_rxpool *pool);

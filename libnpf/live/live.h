@@ -34,7 +34,8 @@ struct npf_rxq {
 	bool pinned;
 	pthread_t pinned_thread;
 
-	/* Unless NULL, called before each wait, which then lasts a tick at most. False gives -EINTR. */
+	/* Unless NULL, called before each wait, which then lasts a tick at most. False gives
+	 * -EINTR. */
 	bool (*tick)(struct npf_rxq *queue, void *context);
 	void *tick_context;
 

@@ -96,7 +96,7 @@ static struct npf_slot *claim(struct npf_offload *offload, const struct npf_flow
 	if (flow->tuple.protocol != NPF_IP_TCP || flow->tuple.tunnel)
 		return NULL;
 	slot = &cutoff->slots[npf_stage_hash(key.words, NPF_COUNT(key.words), cutoff->secret,
-					    NPF_SLOT_BITS)];
+					     NPF_SLOT_BITS)];
 	/* Taking another connection's lock would make the kernel pass its packets. */
 	if (npf_peek(&slot->key.words[4]) != key.words[4])
 		return NULL;
@@ -128,7 +128,8 @@ static s64 base_of(const struct npf_slot_side *side, const struct npf_half *half
 		return side->base;
 	if (side->syn)
 		return (int)(side->origin - start_of(half));
-	return (s64)half->offset + (int)(side->origin + (u32)side->reach - half->next) - side->reach;
+	return (s64)half->offset + (int)(side->origin + (u32)side->reach - half->next) -
+	       side->reach;
 }
 
 static bool on_spare(struct npf_offload *offload, const struct npf_flow *flow, u32 direction,
@@ -236,7 +237,8 @@ int npf_cutoff_new(const struct npf_cutoff_opts *opts, struct npf_cutoff **cutof
 		.slots = MAP_FAILED,
 	};
 	if (made->map >= 0)
-		made->slots = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, made->map, 0);
+		made->slots =
+			mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, made->map, 0);
 	if (made->slots != MAP_FAILED) {
 		*cutoff = made;
 		return 0;

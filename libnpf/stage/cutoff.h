@@ -52,7 +52,8 @@ struct npf_slot {
 	u8 dropping; /* it has dropped packets, so its worker must find it again */
 	u64 owner;   /* the number of the flow that has claimed it, or 0 */
 	u64 born_ns, passed_ns;
-	u64 until_ns; /* after this, another connection may have it, unless it is dropping and owned */
+	u64 until_ns; /* after this, another connection may have it, unless it is dropping and owned
+		       */
 	struct npf_slot_side sides[2];
 };
 

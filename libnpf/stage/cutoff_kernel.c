@@ -35,9 +35,9 @@ enum {
 struct emitter {
 	struct npf_ebpf_function *f;
 	const struct npf_cutoff *cutoff;
-	u32 pass;	   /* without the lock */
-	u32 leave_be;	   /* with the lock on a slot that is not to change */
-	u32 keep; /* with the lock on the packet's slot */
+	u32 pass;     /* without the lock */
+	u32 leave_be; /* with the lock on a slot that is not to change */
+	u32 keep;     /* with the lock on the packet's slot */
 };
 
 static void read_tcp(const struct emitter *e, const struct npf_gate_opts *opts)
@@ -134,7 +134,7 @@ static void lock_slot(const struct emitter *e)
 	call_helper(f, BPF_FUNC_ktime_get_ns);
 	alu(f, BPF_MOV, NOW, R0);
 	npf_stage_put_hash(f, R2, KEY, sizeof(union npf_slot_key) / 8, e->cutoff->secret,
-			  NPF_SLOT_BITS);
+			   NPF_SLOT_BITS);
 	store(f, BPF_W, FP, INDEX, R2);
 	load_map(f, R1, e->cutoff->map);
 	point_at_stack(f, R2, INDEX);

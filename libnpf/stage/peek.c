@@ -20,7 +20,7 @@ void npf_peek_fetch(struct npf_ebpf_function *f, const struct npf_gate_opts *opt
 }
 
 void npf_stage_put_hash(struct npf_ebpf_function *f, u8 dst, int words, u32 count, u64 secret,
-		       u32 bits)
+			u32 bits)
 {
 	load_wide(f, R1, secret, 0);
 	aluk(f, BPF_MOV, dst, 0);
@@ -157,8 +157,9 @@ static bool starts_at_network(u32 linktype)
 void npf_peek_ip(struct npf_ebpf_function *f, const struct npf_gate_opts *opts, u32 alien,
 		 u32 opaque)
 {
-	static const u16 wrappers[] = { TYPE_ETHERNET, TYPE_VLAN,	    TYPE_QINQ, TYPE_OLD_QINQ,
-					TYPE_MPLS,     TYPE_MPLS_MULTICAST, TYPE_PPPOE };
+	static const u16 wrappers[] = { TYPE_ETHERNET, TYPE_VLAN, TYPE_QINQ,
+					TYPE_OLD_QINQ, TYPE_MPLS, TYPE_MPLS_MULTICAST,
+					TYPE_PPPOE };
 	bool ethernet = opts->linktype == NPF_LINK_ETHERNET, socket = opts->sockets_map < 0;
 	u32 ip4 = npf_ebpf_labels(f, 3), ip6 = ip4 + 1, done = ip4 + 2;
 

@@ -80,6 +80,6 @@ static inline u32 npf_stage_hash(const u64 *words, u32 count, u64 secret, u32 bi
 
 /* The same, of words on the stack, into `dst`. This changes R0 and R1. */
 void npf_stage_put_hash(struct npf_ebpf_function *f, u8 dst, int words, u32 count, u64 secret,
-		       u32 bits);
+			u32 bits);
 
 #endif

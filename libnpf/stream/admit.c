@@ -20,8 +20,7 @@ static int note_hit(void *context, const struct npf_hit *hit)
 	return 0;
 }
 
-static int make_pair(struct npf_reply *room, const struct npf_datagram *d,
-		     struct npf_batch *pair)
+static int make_pair(struct npf_reply *room, const struct npf_datagram *d, struct npf_batch *pair)
 {
 	if (room->size < d->frame.caplen) {
 		u8 *reply = realloc(room->data, d->frame.caplen);
@@ -41,7 +40,8 @@ static int make_pair(struct npf_reply *room, const struct npf_datagram *d,
 	return 0;
 }
 
-static void raise_priority(const struct npf_tracker *tracker, const struct npf_actions *actions, u8 *priority)
+static void raise_priority(const struct npf_tracker *tracker, const struct npf_actions *actions,
+			   u8 *priority)
 {
 	u32 asked = actions->priority ? actions->priority : tracker->priority;
 
@@ -132,7 +132,8 @@ void npf_foresee(struct npf_tracker *tracker, const struct npf_datagram *d, u8 *
 		struct verdicts verdicts = { !module->filter };
 
 		if (!is_eligible(module, npf_protocol_of(d), admitted) ||
-		    (module->filter && npf_match_rules(module->filter, &pair, 0, note_hit, &verdicts)) ||
+		    (module->filter &&
+		     npf_match_rules(module->filter, &pair, 0, note_hit, &verdicts)) ||
 		    !verdicts.kept)
 			continue;
 		admitted |= 1 << i;

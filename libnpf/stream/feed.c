@@ -128,7 +128,7 @@ static int conclude(struct npf_tracker *tracker, s64 time_ns, u32 errand)
 }
 
 int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
-		bool lossy)
+	     bool lossy)
 {
 	int err = batch->count > NPF_BATCH_MAX ? -EINVAL : begin(tracker, lossy);
 	bool strays = tracker->frames;

@@ -17,7 +17,8 @@ size_t npf_hints_budget(const struct npf_tracker *tracker)
 
 	if (!tracker->opts.workers || !(tracker->opts.flags & NPF_TRACKER_LOSSY))
 		return 0;
-	return sizeof(u32) * (count < HINTS_MAX ? 1ull << (63 - __builtin_clzll(count)) : HINTS_MAX);
+	return sizeof(u32) *
+	       (count < HINTS_MAX ? 1ull << (63 - __builtin_clzll(count)) : HINTS_MAX);
 }
 
 int npf_hints_init(struct npf_tracker *tracker)
@@ -88,7 +89,8 @@ static u32 priority_of(struct npf_tracker *tracker, const struct npf_datagram *d
 	return priorities[d->side];
 }
 
-/* Headers go on into the first half of the next priority's share, up to a sixteenth of the queue. */
+/* Headers go on into the first half of the next priority's share, up to a sixteenth of the queue.
+ */
 static const struct npf_strain *strain_of(struct npf_worker *worker, u64 used)
 {
 	const struct npf_shard_config *config = &worker->tracker->config;

@@ -61,7 +61,8 @@ static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int
 	if (thorough && reader->input.mapping)
 		npf_readahead_plan(tracker->opts.workers ? &tracker->readahead
 							 : &tracker->workers->shard.readahead,
-				   reader->input.pos, npf_input_left(&reader->input), NPF_READAHEAD);
+				   reader->input.pos, npf_input_left(&reader->input),
+				   NPF_READAHEAD);
 	*err = npf_feed(tracker, batch, times_ns, false);
 	return count;
 }

@@ -69,7 +69,8 @@ static void set_shared(struct npf_tracker *tracker, u32 setting, u64 value)
 
 static int too_late(struct npf_diag *diag)
 {
-	return npf_fail(diag, -EBUSY, 0, "settings are fixed once packets have come, or a capture has the tracker");
+	return npf_fail(diag, -EBUSY, 0,
+			"settings are fixed once packets have come, or a capture has the tracker");
 }
 
 int npf_tracker_set(struct npf_tracker *tracker, uint32_t module, uint32_t setting, uint64_t value,

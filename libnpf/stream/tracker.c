@@ -157,7 +157,9 @@ static int check_module(const struct npf_tracker *tracker, const struct npf_modu
 			struct npf_diag *diag)
 {
 	if (tracker->started || tracker->sealed)
-		return npf_fail(diag, -EBUSY, 0, "modules are fixed once packets have come, or a capture has the tracker");
+		return npf_fail(
+			diag, -EBUSY, 0,
+			"modules are fixed once packets have come, or a capture has the tracker");
 	if (tracker->count == NPF_MODULES_MAX)
 		return npf_fail(diag, -E2BIG, 0, "there can be %d modules at most",
 				NPF_MODULES_MAX);
@@ -248,7 +250,8 @@ int npf_tracker_start(struct npf_tracker *tracker)
 	}
 	config->sink = npf_sink_for(tracker);
 	config->sink_bytes = sizeof(struct npf_taps) + tracker->count * sizeof(void *);
-	config->memory = (opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker)) / tracker->worker_count -
+	config->memory = (opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker)) /
+				 tracker->worker_count -
 			 npf_queue_budget(tracker);
 	config->base_threshold = opts->base_threshold;
 	config->priorities = opts->priorities;

@@ -167,7 +167,8 @@ int npf_tracker_offload(struct npf_tracker *tracker, struct npf_offload *offload
 int npf_tracker_start(struct npf_tracker *tracker);
 
 /* npf_tracker_feed(), which waits for the workers unless `lossy`. */
-int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns, bool lossy);
+int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+	     bool lossy);
 
 /* The share of the budget that fragments get. */
 u64 npf_fragment_budget(const struct npf_tracker *tracker);

@@ -43,7 +43,8 @@ static void *work(void *context)
 			continue;
 		}
 		if (lossy)
-			npf_shard_press(&worker->shard, load.queued, npf_queue_room(&worker->queue));
+			npf_shard_press(&worker->shard, load.queued,
+					npf_queue_room(&worker->queue));
 		for (u32 i = 0; i < load.count; i++)
 			npf_shard_expect(&worker->shard, load.datagrams[i]);
 		npf_readahead_plan(&worker->shard.readahead, load.next, load.left, READAHEAD);

@@ -29,8 +29,7 @@ bool npf_tcp_plausible(const struct npf_flow *flow, u32 direction, u32 seq)
 
 	if (npf_within(seq, half->next, NPF_TCP_REACH))
 		return true;
-	/* What an offload has told may be far ahead of the packets that waited meanwhile. */
-	if (flow->state & NPF_FLOW_WATCHED && !(half->state & NPF_HALF_WANTED) && !flow->ending &&
+	if (flow->state & NPF_FLOW_AHEAD << direction && !flow->ending &&
 	    half->next - seq <= half->offset && npf_before(seq, half->next))
 		return true;
 	if (seq - half->next >= NPF_TCP_WINDOW)

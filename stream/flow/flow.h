@@ -78,6 +78,9 @@ enum {
 	NPF_FLOW_WANTED = 1 << 1,
 	NPF_FLOW_ESTABLISHED = 1 << 2,
 	NPF_FLOW_WATCHED = 1 << 3, /* an offload may be dropping its packets */
+	/* And the next bit, by direction: it has moved the stream on, past packets that may wait.
+	 */
+	NPF_FLOW_AHEAD = 1 << 4,
 };
 
 /* Its size is what bounds the number of flows. The sink's own bytes follow it. */

@@ -52,6 +52,7 @@ static void catch_up(struct npf_shard *shard, u32 direction, u64 offset)
 	if (half->state & NPF_HALF_WANTED && offset - half->offset <= NPF_TCP_REACH &&
 	    hold_place(shard, direction, offset - half->offset))
 		return;
+	shard->flow->state |= NPF_FLOW_AHEAD << direction;
 	npf_flush(shard, direction);
 	while (offset > half->offset && !(half->state & NPF_HALF_ENDED)) {
 		u64 left = offset - half->offset;

@@ -362,6 +362,11 @@ u32 npf_take_segment(struct npf_shard *shard, const struct npf_datagram *d, u32 
 	/* Text in a RST is a diagnostic, which no application receives. */
 	if (!npf_tcp_control(shard, d, direction))
 		return fate;
+	/* Its number may have wrapped since, and the offload has taken it into account. */
+	if (unlikely(flow->state & NPF_FLOW_AHEAD << direction) &&
+	    d->frame.time_ns < flow->last_ns && !(d->tcp_flags & NPF_TCP_CONTROL) &&
+	    !(half->state & NPF_HALF_WANTED))
+		return size ? fate_of_data(half) : fate;
 	if (!size && !(d->tcp_flags & NPF_TCP_FIN)) {
 		if (!(half->state & (NPF_HALF_SYNCED | NPF_HALF_HINTED))) {
 			half->next = seq;

@@ -100,7 +100,7 @@ static inline struct haul haul_in(struct npf_live *live, uint32_t queue)
 
 			packet->size = sizeof(*packet);
 			assert_int_equal(npf_reader_packet(reader, i, packet), 0);
-			assert_int_equal(packet->number, haul.count);
+			assert_int_equal(packet->number, haul.packets->number + haul.count - 1);
 			packet->data = memcpy(malloc(packet->caplen), packet->data, packet->caplen);
 		}
 	}

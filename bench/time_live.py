@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """Measure live capture beside libpcap, on a veth pair: loss with slow consumers, and CPU."""
 
+import gzip
 import os
+import platform
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,7 +22,7 @@ SERVICE_NS = 10**9 // SERVICE_RATE
 
 BURST = 100_000
 # Frame sizes, and buffers in MiB.
-BURSTS = ((60, 4), (60, 8), (60, 10), (60, 16), (1514, 64), (1514, 160))
+BURSTS = ((60, 4), (60, 8), (60, 16), (1514, 64), (1514, 160))
 
 # live/main.c sends 8 in 11 of them to the first of four queues.
 SKEW_RATE = 110_000
@@ -29,7 +31,7 @@ SKEW_MIB = 8
 THRESHOLDS = (20, 50, 80)
 
 TRACE = Trace(65_536, snaplen=1514)
-REPLAYED = 200_000
+REPLAYED = 250_000
 REPLAY_MIB = 32
 HOSTS = 100_000
 ENGINES = {"libpcap": "libpcap", "NPF": "ebpf", "NPF, userspace only": "none"}
@@ -87,7 +89,7 @@ def report_skew(bench: Bench) -> None:
         rows.append([title, loss(runs, sent).split()[0], rate(runs, sent)])
     print_table(
         f"Loss from {sent:,} packets of 60 bytes over four queues of {SKEW_MIB} MiB, in one run. "
-        f"One queue gets {SKEW_RATE * 8 // 11:,} a second, and the others {SKEW_RATE // 11:,} each.",
+        f"One queue gets {SKEW_RATE * 8 // 11:,} a second, the others {SKEW_RATE // 11:,} each.",
         ["Engine", "Lost", "at kpps"],
         rows,
     )
@@ -95,39 +97,48 @@ def report_skew(bench: Bench) -> None:
 
 def cost_rows(bench: Bench, title: str, mode: str, argument: object) -> list[list[str]]:
     sent, trace = REPLAYED // bench.shrink, TRACE.generate(bench.build)
-    runs: dict[str, list[Figures]] = {engine: [] for engine in ("idle", *ENGINES.values())}
-    for _ in range(2 * bench.repetitions + 1):
-        for engine, found in runs.items():
-            found.append(bench.once(engine, mode, sent, REPLAY_MIB * MIB, trace, argument))
-    idle = runs.pop("idle")
-    results = {(one["kept"], one["sum"], one["dropped"]) for found in runs.values() for one in found}
+    runs: dict[str, list[Figures]] = {name: [] for name in ENGINES}
+    for _ in range(bench.repetitions):
+        for name, engine in ENGINES.items():
+            runs[name].append(bench.once(engine, mode, sent, REPLAY_MIB * MIB, trace, argument))
+    results = {(one["kept"], one["sum"], one["dropped"]) for some in runs.values() for one in some}
     if len(results) > 1:
         sys.exit(f"{title}: the runs disagree on the packets kept, their sum and drops: {results}")
-    rows = []
-    for clock, name in (("wall_ns", "by the clock"), ("cpu_ns", "CPU time")):
-        costs = [
-            median(one[clock] - base[clock] for one, base in zip(found, idle, strict=True)) / sent
-            for found in runs.values()
-        ]
+    rows, totals = [], {}
+    for name, some in runs.items():
+        unheard = median(one["unheard_ns"] for one in some) / sent
+        kernel = median(one["heard_ns"] - one["unheard_ns"] for one in some) / sent
+        threads = median(one["others_ns"] for one in some) / sent
+        totals[name] = kernel + threads
         rows.append(
             [
-                f"{title}, {name}",
+                f"{title}; {name}",
                 f"{min(results)[0] / sent:.1%}",
-                figure(median(base[clock] for base in idle) / sent),
-                *(f"{cost:,.0f}" for cost in costs),
-                ratio(costs[0] / costs[1]) if min(costs[:2]) > 0 else "noise",
+                *map(figure, (unheard, kernel, threads, totals[name])),
+                ratio(totals["libpcap"] / totals[name]),
             ]
         )
     return rows
 
 
+def cpu_time_has_interrupts() -> bool:
+    """As far as the kernel's configuration can be found."""
+    packed, plain = Path("/proc/config.gz"), Path(f"/boot/config-{platform.release()}")
+    config = gzip.decompress(packed.read_bytes()) if packed.exists() else b""
+    config += plain.read_bytes() if plain.exists() else b""
+    return b"CONFIG_IRQ_TIME_ACCOUNTING=y" not in config
+
+
 def report_cpu(bench: Bench) -> None:
+    if not cpu_time_has_interrupts():
+        print("\nNo CPU figures: this kernel leaves its receive path out of a thread's time.")
+        return
     print_table(
-        "Nanoseconds for each packet sent, kernel included, with everything on one core, less those "
-        "of a run with no capture. Some kernels leave interrupts out of CPU time; the clock has "
-        "them, and other processes too. libpcap cannot compile the set, so it captures all, and "
-        "its consumer looks in a hash table.",
-        ["Filter", "Kept", "No capture", *ENGINES, "libpcap / NPF"],
+        f"CPU nanoseconds for each packet sent, on one core: medians of {bench.repetitions} runs. "
+        "On veth the kernel filters and copies in the sender's time, so its share is what sending "
+        "takes beyond the same with no capture. libpcap cannot compile the set, so it captures "
+        "all, and its consumer looks in a hash table.",
+        ["Filter; engine", "Kept", "No capture", "Kernel", "Threads", "Sum", "libpcap / this"],
         cost_rows(bench, str(FILTERS[5]), "filter", FILTERS[5].expression)
         + cost_rows(bench, f"a set of {HOSTS:,}", "set", HOSTS),
     )

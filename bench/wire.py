@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
-"""A network namespace of the benchmark's own, with a quiet veth pair from `va` to `vb`."""
+"""A network namespace of the benchmark's own, with quiet veth pairs."""
 
 import ctypes
 import os
@@ -9,7 +9,8 @@ import time
 from harness import run
 
 CLONE_NEWNET = 0x40000000
-ENDS = ("va", "vb")
+PAIRS = (("va", "vb"), ("vc", "vd"))
+ENDS = [end for pair in PAIRS for end in pair]
 
 
 def lay_wire() -> None:
@@ -17,7 +18,8 @@ def lay_wire() -> None:
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
         sys.exit(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
     os.environ["PATH"] += ":/usr/sbin"
-    run(["ip", "link", "add", "name", ENDS[0], "type", "veth", "peer", "name", ENDS[1]])
+    for name, peer in PAIRS:
+        run(["ip", "link", "add", "name", name, "type", "veth", "peer", "name", peer])
     for setting in (["addrgenmode", "none"], ["up"]):
         for end in ENDS:
             run(["ip", "link", "set", "dev", end, *setting])

@@ -10,6 +10,7 @@
 
 #define SEND_ON "va"
 #define CAPTURE_ON "vb"
+#define UNHEARD "vc"
 #define QUEUES_MAX 4
 
 struct job {

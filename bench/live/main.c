@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * One run of one experiment, on the veth pair that time_live.py makes. It prints NAME=VALUE words.
+ * One run of one experiment, on the veth pairs that time_live.py makes. It prints NAME=VALUE words.
  *
  *     live ENGINE burst PACKETS MEMORY SERVICE_NS FRAME_SIZE
  *     live ENGINE skew PACKETS MEMORY SERVICE_NS RATE THRESHOLD
  *     live ENGINE filter PACKETS MEMORY TRACE EXPRESSION
  *     live ENGINE set PACKETS MEMORY TRACE HOSTS
  *
- * ENGINE is "libpcap"; NPF's offload, such as "ebpf"; or "idle", which captures nothing.
+ * ENGINE is "libpcap", or else NPF's offload, such as "ebpf".
  */
 #include "bench/fields.h"
 #include "bench/live/capture.h"
@@ -29,6 +29,8 @@
 #define SKEW_CYCLE 11
 /* A set holds one in so many of the trace's hosts. */
 #define LISTED_SHARE 64
+/* The packets that go to one pair of interfaces before the other has its turn. */
+#define TURN 256
 
 static const struct engine *engine;
 static struct capture capture;
@@ -59,8 +61,6 @@ static void *run_consumer(void *consumer)
 static void begin(struct job job)
 {
 	capture = (struct capture){ .job = job };
-	if (!engine)
-		return;
 	engine->open(&capture);
 	for (uint32_t i = 0; i < job.queues; i++) {
 		struct consumer *consumer = &capture.consumers[i];
@@ -71,55 +71,106 @@ static void begin(struct job job)
 	}
 }
 
-static void end(void)
+static void end_reading(void)
 {
-	if (!engine)
-		return;
 	capture.hurry = true;
 	engine->stop(&capture);
 	for (uint32_t i = 0; i < capture.job.queues; i++)
 		pthread_join(capture.consumers[i].thread, NULL);
+}
+
+static void end(void)
+{
+	end_reading();
 	engine->close(&capture);
 }
 
-static uint64_t cpu_ns(void)
+static void print_counts(void)
 {
-	struct timespec used;
+	uint64_t kept = 0, sum = 0;
 
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
-}
-
-/* Send these frames, over and over. */
-static void measure(struct job job, const struct record *frames, size_t count, uint64_t packets,
-		    uint64_t rate)
-{
-	uint64_t wall, cpu, kept = 0, sum = 0;
-
-	sender_open(&sender, SEND_ON, rate);
-	begin(job);
-	wall = now_ns();
-	cpu = cpu_ns();
-	for (uint64_t i = 0; i < packets; i++)
-		sender_put(&sender, frames[i % count].data, frames[i % count].caplen);
-	sender_flush(&sender);
-	wall = now_ns() - wall;
-	cpu = cpu_ns() - cpu;
-	end();
-	for (uint32_t i = 0; i < job.queues; i++) {
+	for (uint32_t i = 0; i < capture.job.queues; i++) {
 		kept += capture.consumers[i].kept;
 		sum += capture.consumers[i].sum;
 	}
-	printf("kept=%" PRIu64 " sum=%" PRIu64 " dropped=%" PRIu64 " wall_ns=%" PRIu64
-	       " cpu_ns=%" PRIu64 "\n",
-	       kept, sum, capture.dropped, wall, cpu);
+	printf("kept=%" PRIu64 " sum=%" PRIu64 " dropped=%" PRIu64 "\n", kept, sum,
+	       capture.dropped);
+}
+
+static uint64_t cpu_ns(clockid_t clock)
+{
+	struct timespec used;
+
+	clock_gettime(clock, &used);
+	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+/* Frames that are sent over and over. */
+struct loop {
+	const struct record *frames;
+	size_t count;
+};
+
+/* Returns the CPU time that it took, in which veth runs the receiving side too. */
+static uint64_t send_some(struct sender *through, struct loop loop, uint64_t packets)
+{
+	uint64_t before = cpu_ns(CLOCK_THREAD_CPUTIME_ID), first = through->sent;
+
+	for (uint64_t i = first; i < first + packets; i++)
+		sender_put(through, loop.frames[i % loop.count].data,
+			   loop.frames[i % loop.count].caplen);
+	sender_flush(through);
+	return cpu_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+}
+
+static void measure_loss(struct job job, struct loop loop, uint64_t packets, uint64_t rate)
+{
+	sender_open(&sender, SEND_ON, rate);
+	begin(job);
+	send_some(&sender, loop, packets);
+	printf("wall_ns=%" PRIu64 "\n", now_ns() - sender.started_ns);
+	end();
+	print_counts();
+}
+
+static int64_t others_cpu_ns(void)
+{
+	return (int64_t)(cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
+/*
+ * A capture costs a fraction of what sending does, and less than that varies from run to run. So
+ * the same frames go in short turns to a pair on which nothing captures.
+ */
+static void measure_cost(struct job job, struct loop loop, uint64_t packets)
+{
+	struct sender unheard, *senders[] = { &unheard, &sender };
+	uint64_t spent[2] = { 0 };
+	int64_t others;
+
+	sender_open(&unheard, UNHEARD, 0);
+	sender_open(&sender, SEND_ON, 0);
+	begin(job);
+	others = others_cpu_ns();
+	for (uint64_t turn = 0; sender.sent < packets; turn++) {
+		uint64_t now = packets - sender.sent < TURN ? packets - sender.sent : TURN;
+
+		/* The second finds the frames in the cache. */
+		for (uint64_t i = turn; i < turn + 2; i++)
+			spent[i % 2] += send_some(senders[i % 2], loop, now);
+	}
+	end_reading();
+	printf("unheard_ns=%" PRIu64 " heard_ns=%" PRIu64 " others_ns=%" PRId64 "\n", spent[0],
+	       spent[1], others_cpu_ns() - others);
+	engine->close(&capture);
+	print_counts();
 }
 
 /* A UDP frame from 10.0.0.`host`, for another station, so that the host's stack ignores it. */
 static struct record make_frame(uint8_t frame[FRAME_MAX], uint32_t size, uint8_t host)
 {
 	static const uint8_t headers[] = {
-		2,    0, 0, 0, 0, 2, 2, 0, 0,  0,  0, 1, 8,  0,			  /* Ethernet */
+		2,    0, 0, 0, 0, 2, 2, 0, 0,  0,  0, 1, 8,  0,			   /* Ethernet */
 		0x45, 0, 0, 0, 0, 0, 0, 0, 64, 17, 0, 0, 10, 0, 0, 0, 10, 0, 1, 1, /* IPv4 */
 	};
 
@@ -138,7 +189,7 @@ static void burst(struct job job, uint64_t packets, uint32_t size)
 	if (size < FRAME_MIN || size > FRAME_MAX)
 		errx(1, "a frame has from %d to %d bytes", FRAME_MIN, FRAME_MAX);
 	frame = make_frame(bytes, size, 1);
-	measure(job, &frame, 1, packets, 0);
+	measure_loss(job, (struct loop){ &frame, 1 }, packets, 0);
 }
 
 /* Try hosts until each queue has one. */
@@ -173,7 +224,7 @@ static void skew(struct job job, uint64_t packets, uint64_t rate)
 	for (int i = 0; i < SKEW_CYCLE; i++)
 		frames[i] = make_frame(bytes[i], FRAME_MIN, hosts[i < QUEUES_MAX ? i : 0]);
 	job.queues = QUEUES_MAX;
-	measure(job, frames, SKEW_CYCLE, packets, rate);
+	measure_loss(job, (struct loop){ frames, SKEW_CYCLE }, packets, rate);
 }
 
 static size_t load(const char *path, struct record **frames)
@@ -226,7 +277,7 @@ static void replay(struct job job, uint64_t packets, const char *path, size_t ho
 
 	job.hosts = hosts;
 	job.host_count = host_count;
-	measure(job, frames, count, packets, 0);
+	measure_cost(job, (struct loop){ frames, count }, packets);
 	free(hosts);
 	free(frames);
 }
@@ -238,8 +289,7 @@ int main(int argc, char **argv)
 
 	if (argc < 7)
 		errx(1, "usage: see bench/live/main.c");
-	if (strcmp(argv[1], "idle"))
-		engine = strcmp(argv[1], "libpcap") ? &npf_engine : &libpcap_engine;
+	engine = strcmp(argv[1], "libpcap") ? &npf_engine : &libpcap_engine;
 	job.offload = argv[1];
 	packets = number(argv[3]);
 	job.memory = number(argv[4]);

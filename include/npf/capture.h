@@ -79,11 +79,11 @@ NPF_API int npf_reader_get(const struct npf_reader *reader, struct npf_reader_in
 /* The link type of an interface of the current section, or -ENOENT. A pcap file has one. */
 NPF_API int npf_reader_linktype(const struct npf_reader *reader, uint32_t interface);
 
-/* Free the reader. Its descriptor stays open. */
+/* Free the reader. Its descriptor stays open. A live capture's is left alone. */
 NPF_API void npf_reader_close(struct npf_reader *reader);
 
 enum {
-	/* Write pcap with nanosecond times even if the first input has microseconds. */
+	/* Write pcap with nanosecond times even if the first input has microseconds, or is live. */
 	NPF_WRITE_NANO = 1 << 0,
 	/* Ignore the descriptor, and keep the output in memory until npf_writer_drain(). */
 	NPF_WRITE_HOLD = 1 << 1,

@@ -22,7 +22,8 @@ enum {
 	NPF_LIVE_NONBLOCK = 1 << 4,
 	/*
 	 * Deliver all that the kernel lets through: what the filter keeps, and perhaps more. For a
-	 * caller that runs the filter itself, as it would on a file.
+	 * caller that runs the filter itself, as it would on a file. They are still cut to
+	 * `snaplen`.
 	 */
 	NPF_LIVE_CANDIDATES = 1 << 5,
 };
@@ -49,16 +50,16 @@ struct npf_live_opts {
 	const char *offload;
 	uint32_t linktype; /* one of npf_live_linktypes(); 0 for the first */
 	uint32_t snaplen;  /* keep at most this many bytes of a packet; 0 for 262,144 */
-	uint32_t queues;   /* 0 for 1. Both directions of a flow reach the same one. */
+	uint32_t queues;   /* 0 for 1. With "packet", a pair of IP addresses keeps to one. */
 	uint32_t follow;   /* NPF_FOLLOW_: also keep what belongs with the filter's packets */
 
-	uint64_t
-		pool_size; /* bytes of buffer for each queue, the kernel's included; 0 for 32 MiB */
+	uint64_t pool_size;  /* bytes for each queue, the kernel's included; 0 for 32 MiB */
 	uint32_t chunk_size; /* bytes; 0 to choose */
 	uint32_t flush_ms; /* the longest that a packet waits for its chunk to fill; 0 to choose */
 	/*
 	 * Queues form groups of this many; 0 or 1 for none. One whose pool is fuller than the
-	 * threshold gives whole chunks to a less busy buddy, and so may split a flow.
+	 * threshold gives whole chunks to a less busy buddy, and so may split a flow. That rules
+	 * out `follow`.
 	 */
 	uint32_t buddies;
 	uint32_t threshold; /* a percentage; 0 for 50 */
@@ -106,7 +107,10 @@ NPF_API int npf_live_start(struct npf_live *live, struct npf_diag *diag);
  */
 NPF_API struct npf_reader *npf_live_reader(struct npf_live *live, uint32_t queue);
 
-/* A descriptor that polls readable when npf_reader_next() on this queue may not have to wait. */
+/*
+ * A descriptor that polls readable when npf_reader_next() on this queue may not have to wait, or
+ * -ENOENT. It stays the capture's.
+ */
 NPF_API int npf_live_fd(const struct npf_live *live, uint32_t queue);
 
 /*
@@ -132,15 +136,15 @@ NPF_API int npf_live_forward(struct npf_reader *reader, uint64_t mask, struct np
 
 /* Where a packet was lost for want of room. */
 enum npf_drop {
-	NPF_DROP_RING, /* in the kernel */
-	NPF_DROP_POOL,
+	NPF_DROP_RING, /* the kernel's ring was not emptied in time */
+	NPF_DROP_POOL, /* the reader was so far behind that no chunk was free */
 };
 
 /* A word for a place, or NULL past the last. */
 NPF_API const char *npf_drop_name(uint32_t place);
 
 /*
- * Once the readers have ended, `packets` is the sum of the next four and of `dropped`. Counts that
+ * `packets` is the sum of the next four, of `dropped`, and of what is yet to be read. Counts that
  * belong to no queue are the first one's.
  */
 struct npf_live_stats {

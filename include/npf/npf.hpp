@@ -112,6 +112,11 @@ struct deleter {
 		npf_filter_free(filter);
 	}
 
+	void operator()(npf_live *live) const noexcept
+	{
+		npf_live_close(live);
+	}
+
 	void operator()(npf_reader *reader) const noexcept
 	{
 		npf_reader_close(reader);
@@ -139,6 +144,11 @@ template <class Object> class handle
 		Object *object = nullptr;
 
 		call(function, args..., &object);
+		object_.reset(object);
+	}
+
+	void adopt(Object *object) noexcept
+	{
 		object_.reset(object);
 	}
 
@@ -304,12 +314,15 @@ class reader : public detail::handle<npf_reader>
 		create(npf_reader_open, fd, opts);
 	}
 
-	/* Null at the end. */
+	/* Null at the end, and an empty batch in place of -EAGAIN or -EINTR. */
 	const npf_batch *next()
 	{
 		const npf_batch *batch = nullptr;
+		auto diag = sized<npf_diag>();
+		int result = npf_reader_next(get(), &batch, &diag);
 
-		return detail::call(npf_reader_next, get(), &batch) ? batch : nullptr;
+		return result == -EAGAIN || result == -EINTR || check(result, &diag) ? batch
+										     : nullptr;
 	}
 
 	npf_packet packet(uint32_t index) const
@@ -319,6 +332,66 @@ class reader : public detail::handle<npf_reader>
 		check(npf_reader_packet(get(), index, &found));
 		return found;
 	}
+
+      private:
+	friend class live;
+
+	explicit reader(npf_reader *queue) noexcept
+	{
+		adopt(queue);
+	}
+};
+
+class live : public detail::handle<npf_live>
+{
+      public:
+	explicit live(const npf_live_opts &opts)
+	{
+		create(npf_live_open, &opts);
+		while (npf_reader *queue = npf_live_reader(get(), readers_.size()))
+			readers_.push_back(npf::reader(queue));
+	}
+
+	live(live &&) = default;
+
+	/* The filter must outlast the capture, or its place in it. */
+	void set_filter(const filter *source)
+	{
+		detail::call(npf_live_set_filter, get(), source ? source->get() : nullptr);
+	}
+
+	void start()
+	{
+		detail::call(npf_live_start, get());
+	}
+
+	void stop() noexcept
+	{
+		npf_live_stop(get());
+	}
+
+	npf::reader &reader(uint32_t queue = 0)
+	{
+		check(queue < readers_.size() ? 0 : -ENOENT);
+		return readers_[queue];
+	}
+
+	int fd(uint32_t queue = 0) const
+	{
+		return check(npf_live_fd(get(), queue));
+	}
+
+	npf_live_stats get_stats(uint32_t queue = NPF_ALL_QUEUES) const
+	{
+		auto stats = sized<npf_live_stats>();
+
+		check(npf_live_get_stats(get(), queue, &stats));
+		return stats;
+	}
+
+      private:
+	/* They look at their queues as they go, so they go first: hence no assignment. */
+	std::vector<npf::reader> readers_;
 };
 
 class writer : public detail::handle<npf_writer>

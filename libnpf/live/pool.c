@@ -204,6 +204,14 @@ bool npf_rxpool_capture(struct npf_rxpool *pool)
 	return pool->captured != before;
 }
 
+static const u8 *lent_frame(const void *after_entry)
+{
+	const u8 *frame;
+
+	memcpy(&frame, after_entry, sizeof(frame));
+	return frame;
+}
+
 static void return_frames(const struct npf_rxchunk *chunk)
 {
 	struct npf_rxq *queue = chunk->owner->queue;
@@ -212,9 +220,8 @@ static void return_frames(const struct npf_rxchunk *chunk)
 
 	npf_rxpool_lock(chunk->owner);
 	for (u32 i = 0; i < chunk->count; i++) {
-		memcpy(&frames[count++],
-		       chunk->bytes + i * NPF_LENT_SIZE + sizeof(struct npf_rxentry),
-		       sizeof(frames[0]));
+		frames[count++] =
+			lent_frame(chunk->bytes + i * NPF_LENT_SIZE + sizeof(struct npf_rxentry));
 		if (count == NPF_BATCH_MAX || i + 1 == chunk->count) {
 			queue->live->source->recycle(queue, frames, count);
 			count = 0;
@@ -298,7 +305,7 @@ static int read_batch(struct npf_rxpool *pool, struct npf_diag *diag)
 		if (at > chunk->used || entry.interface >= reader->section.count)
 			break;
 		if (lent)
-			memcpy(&data, data, sizeof(data));
+			data = lent_frame(data);
 		reader->batch.data[count] = data;
 		reader->batch.caplen[count] = entry.caplen;
 		reader->batch.len[count] = entry.len;

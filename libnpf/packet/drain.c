@@ -119,25 +119,20 @@ static bool is_spent(const struct npf_packet_queue *state, const struct npf_ring
  */
 static struct npf_ring *choose_ring(struct npf_packet_queue *state)
 {
-	struct npf_ring *best = NULL;
+	struct npf_ring *best = NULL, *end = state->rings + state->ring_count;
 	bool pending = false;
 
-	for (struct npf_ring *ring = state->rings; ring < state->rings + state->ring_count;
-	     ring++) {
-		if (is_spent(state, ring))
-			continue;
-		if (!npf_ring_peek(ring))
-			pending |= npf_ring_pending(ring);
-		else if (!best || ring->head.time_ns < best->head.time_ns)
+	for (struct npf_ring *ring = state->rings; ring < end; ring++) {
+		if (!is_spent(state, ring) && npf_ring_peek(ring) &&
+		    (!best || ring->head.time_ns < best->head.time_ns))
 			best = ring;
 	}
-	if (!pending || !best)
-		return best;
-	for (u32 i = 0; i < state->ring_count; i++) {
-		if (npf_ring_crowded(&state->rings[i]))
-			return best;
-	}
-	return NULL;
+	/* Only now, so that whatever came before `best` is seen. */
+	for (struct npf_ring *ring = state->rings; best && ring < end; ring++)
+		pending |= !ring->has_head && !is_spent(state, ring) && npf_ring_pending(ring);
+	for (struct npf_ring *ring = state->rings; pending && ring < end; ring++)
+		pending = !npf_ring_crowded(ring);
+	return pending ? NULL : best;
 }
 
 /* The kernel drops in both cases. The place tells whether the reader or the capture was late. */

@@ -45,7 +45,7 @@ static void find_network(struct program *program)
 		emit_if(program, ETH_P_8021AD, 1, 0);
 		emit_if(program, ETH_P_QINQ1, 0, 4);
 		emit(program, BPF_MISC | BPF_TXA, 0);
-		emit(program, BPF_ALU | BPF_ADD | BPF_K, 4);
+		emit(program, BPF_ALU | BPF_ADD, 4);
 		emit(program, BPF_MISC | BPF_TAX, 0);
 		emit(program, BPF_LD | BPF_H | BPF_IND, (u32)-2);
 	}

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """The examples and the C++ wrapper, built with pkg-config against the installed library."""
 
+import signal
 import struct
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -108,3 +111,48 @@ def test_wrapper(prefix, tmp_path):
     done = run(program, input=pcap(packets))
     assert (done.returncode, done.stderr.decode()) == (0, "")
     assert done.stdout == pcap(packets[::3])
+
+
+ON_A_WIRE = """
+ip link add name va type veth peer name vb
+for end in va vb; do ip link set $end addrgenmode none; ip link set $end up; done
+until ip link show va | grep -q 'state UP'; do sleep 0.01; done
+exec "$@"
+"""
+SEND = """
+import socket, sys
+with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
+    wire.bind(("va", 0))
+    for frame in sys.argv[1:]:
+        wire.send(bytes.fromhex(frame))
+"""
+
+
+def capture_live(*command):
+    """Run a program that says when it listens on vb, send it DNS and HTTP, and interrupt it."""
+    if run("unshare", "-n", "true").returncode:
+        pytest.skip("a network namespace needs CAP_SYS_ADMIN")
+    frames = [segment(CLIENT, 1024, SERVER, port) for port in (53, 80, 53)]
+    words = ["unshare", "-n", "sh", "-ec", ON_A_WIRE, "sh", *command]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        try:
+            assert child.stderr.readline() == b"listening\n"
+            inside = ["nsenter", "-n", "-t", str(child.pid), sys.executable, "-c", SEND]
+            output(*inside, *(frame.hex() for frame in frames))
+            child.send_signal(signal.SIGINT)
+            written, said = child.communicate(timeout=60)
+        finally:
+            child.kill()
+    assert child.returncode == 0, said
+    assert written.count(frames[0]) == 2 and len(written) == 24 + 2 * (16 + len(frames[0]))
+    return said
+
+
+def test_sniff(example):
+    said = capture_live(example("sniff.c"), "vb", "port 53")
+    assert said == b"2 of 3 packets kept, 0 dropped\n"
+
+
+def test_live_wrapper(prefix, tmp_path):
+    source = ROOT / "tests/install/live.cc"
+    assert not capture_live(build(prefix, source, tmp_path / "live", "-fsanitize=address"))

@@ -90,7 +90,7 @@ static inline struct haul haul_in(struct npf_live *live, uint32_t queue)
 {
 	struct npf_reader *reader = npf_live_reader(live, queue);
 	const struct npf_batch *batch;
-	struct haul haul = { 0 };
+	struct haul haul = { calloc(1, sizeof(*haul.packets)) };
 
 	while ((haul.end = npf_reader_next(reader, &batch, &diag)) > 0) {
 		haul.packets = reallocarray(haul.packets, haul.count + batch->count,

@@ -76,8 +76,11 @@ static void keep_warning(void *context, const char *message)
 static void test_warns_of_chunks_that_cut(void **state)
 {
 	char said[256] = "";
-	struct npf_live_opts opts = { .offload = "none", .chunk_size = 65536, .snaplen = 2000,
-				      .warn = keep_warning, .warn_context = said };
+	struct npf_live_opts opts = { .offload = "none",
+				      .chunk_size = 65536,
+				      .snaplen = 2000,
+				      .warn = keep_warning,
+				      .warn_context = said };
 
 	(void)state;
 	close(lay_wire());

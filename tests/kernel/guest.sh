@@ -48,7 +48,7 @@ debug=${GUEST_DEBUG-slub_debug=FZP page_poison=1}
 		-smp 2 -m 1G -nodefaults -display none -no-reboot \
 		-serial "file:$work/console" -serial stdio \
 		-kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
-		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic ipv6.disable=1 mitigations=off \
+		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic ipv6.disable_ipv6=1 mitigations=off \
 			cryptomgr.notests nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 no_timer_check \
 			sysrq_always_enabled $debug" \
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \

@@ -4,6 +4,7 @@
 #include "npfc/caret.h"
 #include "npfc/guard.h"
 #include "npfc/message.h"
+#include "npfc/number.h"
 #include "npfc/textfile.h"
 #include "npfc/util.h"
 
@@ -34,7 +35,7 @@ static char *join(const struct word_list *list)
 
 static char *read_file(const char *path)
 {
-	char *text = guard_input(path) ? NULL : textfile_read(path, NPF_EXPRESSION_MAX);
+	char *text = textfile_read(path, NPF_EXPRESSION_MAX);
 	char *end;
 
 	if (!text)
@@ -55,18 +56,15 @@ static char *read_file(const char *path)
 
 int expression_read(struct expression *expression, const struct options *options)
 {
-	int linktype = options->linktype ? npf_link_by_name(options->linktype) : NPF_LINK_ETHERNET;
 	const char *file = options->expression_file;
 	const char *giver = file	     ? "-F gives the expression"
 			    : options->rules ? "--rules gives the filter"
 			    : options->bpf   ? "--bpf gives the filter"
 					     : NULL;
 
-	*expression = (struct expression){ .options = options, .linktype = (uint32_t)linktype };
-	if (linktype < 0)
-		return fail(
-			"unknown link type '%s'; give a name such as EN10MB or RAW, or a number",
-			options->linktype);
+	*expression = (struct expression){ .options = options, .linktype = NPF_LINK_ETHERNET };
+	if (options->linktype && parse_linktype(options->linktype, &expression->linktype))
+		return -1;
 	if (file && options->rules)
 		return fail("-F and --rules cannot be used together");
 	if (options->bpf && (file || options->rules))
@@ -81,6 +79,8 @@ int expression_read(struct expression *expression, const struct options *options
 		return -1;
 	if (options->rules || options->bpf)
 		return 0;
+	if (file && guard_input(file))
+		return -1;
 	expression->text = file ? read_file(file) : join(&options->expression);
 	return expression->text ? 0 : -1;
 }
@@ -172,6 +172,73 @@ int expression_compile(struct expression *expression, const struct npf_reader *r
 	if (err && expression->sources.current)
 		return caret_fail(expression->sources.current, NULL, &diag);
 	return err ? caret_fail(file ? input_name(file) : NULL, expression->text, &diag) : 0;
+}
+
+bool expression_keeps_all(const struct expression *expression)
+{
+	const struct options *options = expression->options;
+	const char *text = expression->text;
+
+	/* A reload may give an empty file an expression. */
+	if (options->expression_file && options->interfaces.count)
+		return false;
+	return text && !text[strspn(text, " \t\n")];
+}
+
+static int remove_rules(struct npf_filter *filter)
+{
+	int count = npf_rule_list(filter, NULL, 0), err = 0;
+	npf_rule_t *handles = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*handles));
+
+	if (!handles || npf_rule_list(filter, handles, (size_t)count) != count)
+		err = -ENOMEM;
+	for (int i = 0; i < count && !err; i++)
+		err = npf_rule_remove(filter, handles[i]);
+	free(handles);
+	return err ? fail("cannot remove the old rules: %s", strerror(-err)) : 0;
+}
+
+static int reload_text(struct npf_filter *filter, const char *path)
+{
+	struct npf_diag diag = { .size = sizeof(diag) };
+	char *text = read_file(path);
+	int err = text ? 0 : -1;
+
+	if (text && npf_rule_add(filter, text, NULL, NULL, &diag))
+		err = caret_fail(path, text, &diag);
+	free(text);
+	return err;
+}
+
+int expression_reload(struct expression *expression)
+{
+	const struct options *options = expression->options;
+	const char *file = options->expression_file;
+	const char *giver = file ? file : options->rules ? options->rules : options->bpf;
+	struct npf_diag diag = { .size = sizeof(diag) };
+	bool anew = giver && sources_can_reread(giver);
+	int count;
+
+	npf_filter_begin(expression->filter);
+	if (anew && remove_rules(expression->filter))
+		return -1;
+	count = sources_reload(&expression->sources, expression->filter, anew, &diag);
+	if (count < 0) {
+		caret_fail(expression->sources.current, NULL, &diag);
+		expression->sources.current = NULL;
+		return -1;
+	}
+	if (anew && file)
+		return reload_text(expression->filter, file) ? -1 : 1;
+	return count > 0;
+}
+
+int expression_settle(struct expression *expression, int outcome)
+{
+	int err = outcome < 0 ? npf_filter_abort(expression->filter)
+			      : npf_filter_commit(expression->filter);
+
+	return err && outcome >= 0 ? fail("cannot change the filter: %s", strerror(-err)) : outcome;
 }
 
 void expression_free(struct expression *expression)

@@ -21,6 +21,16 @@ int expression_read(struct expression *expression, const struct options *options
 /* Compile for the first of a capture's link types that fits. `reader` may be NULL. */
 int expression_compile(struct expression *expression, const struct npf_reader *reader);
 
+/* Whether there is no filter to speak of, now or after a reload. */
+bool expression_keeps_all(const struct expression *expression);
+
+/*
+ * Open an edit of the filter, and read its files again. Returns 1, 0 if there are none, or -1. Give
+ * that, or -1 for a later failure, to expression_settle(), which ends the edit and returns the same.
+ */
+int expression_reload(struct expression *expression);
+int expression_settle(struct expression *expression, int outcome);
+
 void expression_free(struct expression *expression);
 
 #endif

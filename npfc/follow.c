@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/follow.h"
 
+#include "npfc/input.h"
 #include "npfc/message.h"
 #include "npfc/util.h"
 
@@ -32,35 +33,37 @@ static int add_kinds(const char *list, uint32_t *flags)
 	return 0;
 }
 
-int follow_start(const struct options *options, struct npf_follower **follower)
+int follow_flags(const struct options *options, uint32_t *flags)
 {
-	struct npf_follower_opts opts = { .size = sizeof(opts) };
-	struct npf_diag diag = { .size = sizeof(diag) };
-
+	*flags = 0;
 	if (!options->follow.count)
 		return 0;
 	if (options->rules)
 		return fail("--follow does not go with --rules: no rule would own what it keeps");
 	for (size_t i = 0; i < options->follow.count; i++) {
-		if (add_kinds(options->follow.words[i], &opts.flags))
+		if (add_kinds(options->follow.words[i], flags))
 			return -1;
 	}
 	if (options->deep && !options->no_tunnels)
-		opts.flags |= NPF_FOLLOW_IN_TUNNELS;
-	return npf_follower_new(&opts, follower, &diag) ? fail("%s", diag.message) : 0;
+		*flags |= NPF_FOLLOW_IN_TUNNELS;
+	return 0;
+}
+
+int follow_start(uint32_t flags, struct npf_follower **follower)
+{
+	struct npf_follower_opts opts = { .size = sizeof(opts), .flags = flags };
+	struct npf_diag diag = { .size = sizeof(diag) };
+
+	return flags && npf_follower_new(&opts, follower, &diag) ? fail("%s", diag.message) : 0;
 }
 
 int follow_batch(struct npf_follower *follower, const struct npf_reader *reader,
 		 const struct npf_batch *batch, uint64_t *kept)
 {
-	struct npf_packet packet = { .size = sizeof(packet) };
 	int64_t times[NPF_BATCH_MAX];
 
-	for (uint32_t i = 0; i < batch->count; i++) {
-		/* If a mapped file has lost the packet, the reader's next call says so. */
-		npf_reader_packet(reader, i, &packet);
-		times[i] = (int64_t)((uint64_t)packet.seconds * 1000000000 + packet.nanoseconds);
-	}
+	for (uint32_t i = 0; i < batch->count; i++)
+		times[i] = input_time(reader, i);
 	return npf_follow(follower, batch, times, kept);
 }
 

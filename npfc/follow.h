@@ -7,8 +7,11 @@
 
 #include <npf/npf.h>
 
-/* Without the option, it leaves `*follower` alone. */
-int follow_start(const struct options *options, struct npf_follower **follower);
+/* The NPF_FOLLOW_ flags that the options ask for. */
+int follow_flags(const struct options *options, uint32_t *flags);
+
+/* With no flags, it leaves `*follower` alone. */
+int follow_start(uint32_t flags, struct npf_follower **follower);
 
 /* npf_follow() on the reader's current batch. */
 int follow_batch(struct npf_follower *follower, const struct npf_reader *reader,

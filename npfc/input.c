@@ -2,6 +2,7 @@
 #include "npfc/input.h"
 
 #include "npfc/guard.h"
+#include "npfc/live/capture.h"
 #include "npfc/message.h"
 #include "npfc/stop.h"
 #include "npfc/textfile.h"
@@ -40,6 +41,13 @@ static int read_list_file(struct input_list *list, const char *path)
 			list->paths.words[list->paths.count++] = line;
 	}
 	return list->paths.count ? 0 : fail("%s names no capture", input_name(path));
+}
+
+int input_check(const struct options *options)
+{
+	if (options->inputs.count || options->input_list || options->interfaces.count)
+		return 0;
+	return fail("nothing to read; give -r FILE or -i IFACE, or see 'npfc --help'");
 }
 
 int input_list_read(struct input_list *list, const struct options *options)
@@ -106,6 +114,8 @@ int input_open(struct input *input, const char *path)
 int input_fail(struct input *input, const struct npf_diag *diag)
 {
 	input->failed = true;
+	if (input->capture)
+		return capture_fail(input->capture, diag);
 	return stop_requested ? -1 : fail("%s: %s", input->name, diag->message);
 }
 

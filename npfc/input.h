@@ -12,6 +12,9 @@ struct input_list {
 	char *text; /* of the -V file, which the paths then point into */
 };
 
+/* Fail unless the options name a file or an interface. */
+int input_check(const struct options *options);
+
 /* Gather what -r or -V names, and tell the guard. Call input_list_free() even if this fails. */
 int input_list_read(struct input_list *list, const struct options *options);
 
@@ -21,6 +24,7 @@ struct input {
 	const char *name;
 	int fd;
 	struct npf_reader *reader;
+	struct capture *capture; /* NULL for a file */
 	bool failed;
 };
 
@@ -30,5 +34,15 @@ int input_open(struct input *input, const char *path);
 int input_fail(struct input *input, const struct npf_diag *diag);
 
 void input_close(struct input *input);
+
+/* The time of a packet of the current batch, in nanoseconds. */
+static inline int64_t input_time(const struct npf_reader *reader, uint32_t index)
+{
+	struct npf_packet packet = { .size = sizeof(packet) };
+
+	/* If a mapped file has lost the packet, the reader's next call says so. */
+	npf_reader_packet(reader, index, &packet);
+	return (int64_t)((uint64_t)packet.seconds * 1000000000 + packet.nanoseconds);
+}
 
 #endif

@@ -62,6 +62,7 @@ static int open_file(struct output *output, const struct npf_reader *reader)
 		if (rotation_next_name(rotation))
 			return -1;
 		output->name = rotation->path;
+		hooks_reap(&output->hooks, rotation->path);
 		output->fd = create_file(rotation->path, rotation_wrapped(rotation));
 		if (output->fd < 0)
 			return -1;
@@ -91,6 +92,7 @@ int output_open(struct output *output, const struct options *options,
 		.opts.format = choose_format(options->output, reader),
 		.opts.snaplen = (uint32_t)options->snaplen,
 		.rotation.options = options,
+		.hooks.command = options->rotate_command,
 	};
 	return options->rotate_seconds ? 0 : open_file(output, reader);
 }
@@ -103,7 +105,7 @@ int output_flush(struct output *output)
 	return err ? fail_output(output, diag.message) : 0;
 }
 
-int output_close(struct output *output)
+static int close_file(struct output *output)
 {
 	struct npf_diag diag = { .size = sizeof(diag) };
 	int err;
@@ -116,6 +118,16 @@ int output_close(struct output *output)
 		err = fail_output(output, diag.message);
 	if (close_descriptor(output))
 		err = fail_output(output, strerror(errno));
+	if (!err)
+		hooks_run(&output->hooks, output->name);
+	return err;
+}
+
+int output_close(struct output *output)
+{
+	int err = close_file(output);
+
+	hooks_finish(&output->hooks);
 	return err;
 }
 
@@ -189,7 +201,13 @@ static int rotate(struct output *output, const struct npf_reader *reader, int64_
 	} else if (!rotation_full(rotation, npf_writer_size(output->writer))) {
 		return 0;
 	}
-	return output_close(output) ? -1 : open_file(output, reader);
+	return close_file(output) ? -1 : open_file(output, reader);
+}
+
+int output_advance(struct output *output, const struct npf_reader *reader, int64_t seconds)
+{
+	hooks_reap(&output->hooks, NULL);
+	return rotation_expired(&output->rotation, seconds) ? rotate(output, reader, seconds) : 0;
 }
 
 /* What remains of `mask` without its first packet and those that surely share that one's file. */

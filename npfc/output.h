@@ -3,6 +3,7 @@
 #ifndef NPFC_OUTPUT_H
 #define NPFC_OUTPUT_H
 
+#include "npfc/hook.h"
 #include "npfc/input.h"
 #include "npfc/rotation.h"
 
@@ -12,6 +13,7 @@ struct output {
 	const struct options *options;
 	struct npf_writer_opts opts;
 	struct rotation rotation;
+	struct hooks hooks;
 	struct npf_writer *writer; /* NULL while no file is open */
 	const uint32_t *snaplens;  /* for each packet of the batch, or NULL */
 	const char *name;
@@ -20,7 +22,7 @@ struct output {
 	bool finished; /* -W allows no more files */
 };
 
-/* Under -G the first file has to wait for the time of its first packet. */
+/* Under -G the first file has to wait for a packet, or for output_advance(). */
 int output_open(struct output *output, const struct options *options,
 		const struct npf_reader *reader);
 
@@ -31,9 +33,12 @@ int output_open(struct output *output, const struct options *options,
 int output_write(struct output *output, struct input *input, const struct npf_batch *batch,
 		 uint64_t *mask);
 
+/* Let -G go by this time, though no packet has it. It may set `finished`. */
+int output_advance(struct output *output, const struct npf_reader *reader, int64_t seconds);
+
 int output_flush(struct output *output);
 
-/* Harmless on an output that is zeroed or failed to open. */
+/* It waits for the commands of -z. Harmless on an output that is zeroed or failed to open. */
 int output_close(struct output *output);
 
 #endif

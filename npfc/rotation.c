@@ -15,6 +15,8 @@ int rotation_check(const struct options *options)
 
 	if (options->rotate_files && !rotates)
 		return fail("-W needs -C or -G");
+	if (options->rotate_command && !rotates)
+		return fail("-z needs -C or -G");
 	if (rotates && (!options->output || is_dash(options->output)))
 		return fail("-C and -G need -w with the name of a file");
 	return 0;
@@ -50,7 +52,9 @@ bool rotation_start_period(struct rotation *rotation, int64_t seconds)
 
 	if (limit && rotation->periods == limit)
 		return false;
-	rotation->periods++;
+	/* On an interface the periods follow each other, even if one is noticed late. */
+	if (rotation->periods++ && rotation->options->interfaces.count)
+		seconds -= (seconds - rotation->start) % (int64_t)rotation->options->rotate_seconds;
 	rotation->start = seconds;
 	rotation->files = 0;
 	return true;

@@ -18,50 +18,100 @@ static uint32_t *find_slot(const struct rules *rules, npf_rule_t handle)
 	return &rules->slots[slot];
 }
 
-static int add(struct rules *rules, npf_rule_t handle)
+static int by_name(const void *left, const void *right)
+{
+	return strcmp((*(const struct rule *const *)left)->name, (*(const struct rule *const *)right)->name);
+}
+
+/* `known` is the first `count` rules, sorted by name. There is room for one more. */
+static int adopt(struct rules *rules, npf_rule_t handle, struct rule **known, size_t count)
 {
 	struct npf_actions actions = { .size = sizeof(actions) };
 	struct npf_rule_info info = { .size = sizeof(info) };
 	int err = npf_rule_get(rules->filter, handle, &info, &actions);
-	char *name;
+	struct rule key = { .name = info.name }, *rule = &key, **found;
 
 	if (err)
 		return fail("cannot list the rules: %s", strerror(-err));
-	name = strdup(info.name);
-	if (!name)
-		return fail_memory();
-	rules->all[rules->count++] = (struct rule){ .handle = handle,
-						    .name = name,
-						    .snaplen = actions.snaplen,
-						    .drops = actions.flags & NPF_ACTION_DROP };
+	found = bsearch(&rule, known, count, sizeof(struct rule *), by_name);
+	rule = found ? *found : &rules->all[rules->count];
+	if (!found) {
+		*rule = (struct rule){ .name = strdup(info.name) };
+		if (!rule->name)
+			return fail_memory();
+		rules->count++;
+	}
+	rule->handle = handle;
+	rule->snaplen = actions.snaplen;
+	rule->drops = actions.flags & NPF_ACTION_DROP;
 	rules->cuts |= actions.snaplen;
-	*find_slot(rules, handle) = rules->count;
+	*find_slot(rules, handle) = (uint32_t)(rule - rules->all) + 1;
 	return 0;
+}
+
+/* For `more` rules besides those that are known. It empties the table of handles. */
+static int make_room(struct rules *rules, size_t more)
+{
+	uint32_t slot_bits = 65 - (uint32_t)__builtin_clzll(more + 1);
+	size_t room = rules->count + more + 1;
+	void *all = reallocarray(rules->all, room, sizeof(*rules->all));
+	void *hits = reallocarray(rules->hits, room, sizeof(*rules->hits));
+	uint32_t *slots = calloc((size_t)1 << slot_bits, sizeof(*slots));
+
+	rules->all = all ? all : rules->all;
+	rules->hits = hits ? hits : rules->hits;
+	if (!all || !hits || !slots) {
+		free(slots);
+		return fail_memory();
+	}
+	free(rules->slots);
+	rules->slots = slots;
+	rules->slot_bits = slot_bits;
+	return 0;
+}
+
+static int adopt_all(struct rules *rules, const npf_rule_t *handles, size_t count)
+{
+	size_t before = rules->count;
+	struct rule **known = calloc(before + 1, sizeof(struct rule *));
+	int err = 0;
+
+	if (!known)
+		return fail_memory();
+	for (size_t i = 0; i < before; i++) {
+		known[i] = &rules->all[i];
+		known[i]->handle = 0;
+	}
+	qsort(known, before, sizeof(struct rule *), by_name);
+	for (size_t i = 0; i < count && !err; i++)
+		err = adopt(rules, handles[i], known, before);
+	free(known);
+	return err;
+}
+
+int rules_update(struct rules *rules)
+{
+	int count = npf_rule_list(rules->filter, NULL, 0), err;
+	npf_rule_t *handles = count < 0 ? NULL : calloc((size_t)count + 1, sizeof(*handles));
+
+	if (!handles || npf_rule_list(rules->filter, handles, (size_t)count) != count)
+		err = fail_memory();
+	else
+		err = make_room(rules, (size_t)count) ? -1 : adopt_all(rules, handles, (size_t)count);
+	free(handles);
+	return err;
 }
 
 int rules_start(struct rules *rules, struct npf_filter *filter, bool every)
 {
-	size_t count = (size_t)npf_rule_list(filter, NULL, 0);
-	npf_rule_t *handles = calloc(count + 1, sizeof(*handles));
-	int err = 0;
+	*rules = (struct rules){ .filter = filter, .flags = every ? NPF_MATCH_ALL : 0 };
+	return rules_update(rules);
+}
 
-	*rules = (struct rules){
-		.filter = filter,
-		.flags = every ? NPF_MATCH_ALL : 0,
-		.all = calloc(count + 1, sizeof(*rules->all)),
-		.hits = calloc(count + 1, sizeof(*rules->hits)),
-		.slot_bits = 65 - (uint32_t)__builtin_clzll(count + 1),
-	};
-	rules->slots = calloc((size_t)1 << rules->slot_bits, sizeof(*rules->slots));
-	if (handles && rules->all && rules->hits && rules->slots) {
-		npf_rule_list(filter, handles, count);
-		for (size_t i = 0; i < count && !err; i++)
-			err = add(rules, handles[i]);
-	} else {
-		err = fail_memory();
-	}
-	free(handles);
-	return err;
+void rules_truncate(struct rules *rules, uint32_t count)
+{
+	while (rules->count > count)
+		free(rules->all[--rules->count].name);
 }
 
 static int take_hit(void *context, const struct npf_hit *hit)
@@ -112,15 +162,17 @@ void rules_count(struct rules *rules, const struct npf_batch *batch, uint64_t se
 void rules_print(const struct rules *rules, FILE *out)
 {
 	fputs("rule,packets,bytes\n", out);
-	for (const struct rule *rule = rules->all; rule < rules->all + rules->count; rule++)
-		fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", rule->name, rule->packets,
-			rule->bytes);
+	for (const struct rule *rule = rules->all; rule < rules->all + rules->count; rule++) {
+		if (rule->drops && rules->drops_unseen)
+			fprintf(out, "%s,,\n", rule->name);
+		else
+			fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", rule->name, rule->packets, rule->bytes);
+	}
 }
 
 void rules_free(struct rules *rules)
 {
-	for (uint32_t i = 0; i < rules->count; i++)
-		free(rules->all[i].name);
+	rules_truncate(rules, 0);
 	free(rules->all);
 	free(rules->hits);
 	free(rules->slots);

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 struct rule {
-	npf_rule_t handle;
+	npf_rule_t handle; /* 0 once a reload has removed it */
 	char *name;
 	uint32_t snaplen;
 	bool drops;
@@ -26,6 +26,7 @@ struct rules {
 	struct rule *all;
 	uint32_t count;
 	bool cuts;	 /* some rule has a snap length */
+	bool drops_unseen; /* the kernel drops for the drop rules, whose counts are then unknown */
 	uint32_t *slots; /* a hash table of handles, which holds index + 1 */
 	uint32_t slot_bits;
 
@@ -38,6 +39,15 @@ struct rules {
 
 /* With `every`, a packet goes to all its rules. Call rules_free() whether or not this fails. */
 int rules_start(struct rules *rules, struct npf_filter *filter, bool every);
+
+/*
+ * Follow an edit of the filter. A rule keeps the place and the counts of its name, and new names
+ * come last. After a failure, match nothing until another call succeeds.
+ */
+int rules_update(struct rules *rules);
+
+/* Forget all but the first `count`. Call rules_update() next. */
+void rules_truncate(struct rules *rules, uint32_t count);
 
 /* As npf_match_batch(). */
 int rules_match(struct rules *rules, const struct npf_batch *batch, uint64_t *kept);

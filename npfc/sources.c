@@ -146,6 +146,36 @@ int sources_load(struct sources *sources, struct npf_filter *filter, bool keep,
 	return 0;
 }
 
+bool sources_can_reread(const char *path)
+{
+	struct stat file;
+
+	/* For one that has gone, opening it will say so. */
+	return !is_dash(path) && (stat(path, &file) || S_ISREG(file.st_mode));
+}
+
+int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules, struct npf_diag *diag)
+{
+	int count = 0;
+
+	for (size_t i = 0; i < sources->count; i++) {
+		/* By name, since an editor may have replaced the file. */
+		struct source source = sources->all[i];
+		int err;
+
+		if (source.set ? !sources_can_reread(source.path) : !rules)
+			continue;
+		source.fd = -1;
+		sources->current = source.path;
+		err = load(&source, filter, false, diag);
+		if (err)
+			return err;
+		count++;
+	}
+	sources->current = NULL;
+	return count;
+}
+
 void sources_free(struct sources *sources)
 {
 	for (size_t i = 0; i < sources->count; i++) {

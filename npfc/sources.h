@@ -21,6 +21,12 @@ int sources_find(struct sources *sources, const struct options *options);
 int sources_load(struct sources *sources, struct npf_filter *filter, bool keep,
 		 struct npf_diag *diag);
 
+/* False for a pipe and the like. */
+bool sources_can_reread(const char *path);
+
+/* Load the lists that can be read again, and with `rules` the rest. Returns how many, or as above. */
+int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules, struct npf_diag *diag);
+
 void sources_free(struct sources *sources);
 
 #endif

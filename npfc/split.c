@@ -110,14 +110,14 @@ static int drain(struct split *split, struct part *part)
 }
 
 /* One bad file must not cost the others their packets, nor a full disk give endless messages. */
-static int drain_all(struct split *split)
+int split_flush(struct split *split)
 {
-	for (uint32_t i = 0; i < split->rules->count && split->failures < FAILURES_MAX; i++)
+	for (uint32_t i = 0; i < split->count && split->failures < FAILURES_MAX; i++)
 		drain(split, &split->parts[i]);
 	return split->failures ? -1 : 0;
 }
 
-static int start_part(struct split *split, struct part *part, const struct npf_reader *reader)
+static int start_part(struct split *split, struct part *part)
 {
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_writer_opts opts = {
@@ -126,33 +126,65 @@ static int start_part(struct split *split, struct part *part, const struct npf_r
 		.snaplen = (uint32_t)split->options->snaplen,
 	};
 
-	if (npf_writer_open(-1, reader, &opts, &part->writer, &diag))
+	if (npf_writer_open(-1, split->like, &opts, &part->writer, &diag))
 		return fail("%s: %s", part->path, diag.message);
 	split->held += held(part);
 	return drain(split, part);
 }
 
-int split_open(struct split *split, const struct options *options, const struct rules *rules,
-	       const struct npf_reader *reader)
+static bool lacks_file(const struct split *split, uint32_t index)
 {
+	const struct rule *rule = &split->rules->all[index];
+
+	return rule->handle && !rule->drops && !split->parts[index].written;
+}
+
+static void free_part(struct split *split, struct part *part)
+{
+	split->held -= held(part);
+	npf_writer_close(part->writer, NULL);
+	free(part->path);
+	*part = (struct part){ 0 };
+}
+
+int split_update(struct split *split)
+{
+	const struct rules *rules = split->rules;
+	struct part *parts = reallocarray(split->parts, rules->count + 1, sizeof(*parts));
 	int err = 0;
 
-	*split = (struct split){ .options = options, .rules = rules };
-	split->folder = create_folder(options->split);
-	if (split->folder < 0)
-		return -1;
-	split->parts = calloc(rules->count + 1, sizeof(*split->parts));
-	if (!split->parts) {
-		close(split->folder);
+	if (!parts)
 		return fail_memory();
-	}
+	split->parts = parts;
+	while (split->count < rules->count)
+		parts[split->count++] = (struct part){ 0 };
 
 	/* All names are checked before any file is emptied. */
 	for (uint32_t i = 0; i < rules->count && !err; i++)
-		err = rules->all[i].drops ? 0 : name_part(split, &split->parts[i], &rules->all[i]);
+		err = lacks_file(split, i) ? name_part(split, &parts[i], &rules->all[i]) : 0;
 	for (uint32_t i = 0; i < rules->count && !err; i++)
-		err = rules->all[i].drops ? 0 : start_part(split, &split->parts[i], reader);
+		err = lacks_file(split, i) ? start_part(split, &parts[i]) : 0;
 	return err;
+}
+
+uint32_t split_undo(struct split *split, uint32_t count)
+{
+	for (uint32_t i = 0; i < split->count; i++) {
+		if (!split->parts[i].writer)
+			free_part(split, &split->parts[i]);
+	}
+	while (split->count > count && !split->parts[split->count - 1].writer)
+		split->count--;
+	split->failures = 0;
+	return split->count > count ? split->count : count;
+}
+
+int split_open(struct split *split, const struct options *options, const struct rules *rules,
+	       const struct npf_reader *reader)
+{
+	*split = (struct split){ .options = options, .rules = rules, .like = reader };
+	split->folder = create_folder(options->split);
+	return split->folder < 0 ? -1 : split_update(split);
 }
 
 static int copy(struct split *split, const struct rule_hit *hit, struct input *input)
@@ -175,7 +207,7 @@ static int copy(struct split *split, const struct rule_hit *hit, struct input *i
 		return fail("cannot copy %s to %s: %s (%s)", input->name, part->path, diag.message,
 			    "--split writes the format of the first input, and --nano nanoseconds");
 	if (split->held > ALL_HELD_MAX)
-		return drain_all(split);
+		return split_flush(split);
 	return split->options->flush_batches || held(part) > PART_HELD_MAX ? drain(split, part) : 0;
 }
 
@@ -186,7 +218,7 @@ int split_write(struct split *split, struct input *input)
 	for (uint32_t i = 0; i < rules->hit_count && !input->failed; i++) {
 		const struct rule_hit *hit = &rules->hits[i];
 
-		if (split->parts[hit->index].writer && copy(split, hit, input))
+		if (!rules->all[hit->index].drops && copy(split, hit, input))
 			return -1;
 	}
 	return 0;
@@ -196,15 +228,13 @@ int split_close(struct split *split)
 {
 	int err;
 
-	if (!split->parts)
+	if (!split->options || split->folder < 0)
 		return 0;
-	err = drain_all(split);
-	for (uint32_t i = 0; i < split->rules->count; i++) {
-		npf_writer_close(split->parts[i].writer, NULL);
-		free(split->parts[i].path);
-	}
+	err = split_flush(split);
+	for (uint32_t i = 0; i < split->count; i++)
+		free_part(split, &split->parts[i]);
 	free(split->parts);
-	split->parts = NULL;
 	close(split->folder);
+	*split = (struct split){ 0 };
 	return err;
 }

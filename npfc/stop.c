@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/stop.h"
 
+#include <npf/npf.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
@@ -8,12 +10,16 @@
 
 volatile sig_atomic_t stop_requested;
 static volatile sig_atomic_t input_fd = -1;
+static struct npf_live *_Atomic capture;
 
 /* Unlike EINTR, this also ends a read that starts just after the signal. */
 static void end_input(void)
 {
 	int null = input_fd < 0 ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+	struct npf_live *live = capture;
 
+	if (live)
+		npf_live_stop(live);
 	if (null >= 0) {
 		dup2(null, input_fd);
 		close(null);
@@ -50,6 +56,13 @@ void stop_catch_signals(void)
 void stop_ends_input(int fd)
 {
 	input_fd = fd;
+	if (stop_requested)
+		end_input();
+}
+
+void stop_ends_capture(struct npf_live *live)
+{
+	capture = live;
 	if (stop_requested)
 		end_input();
 }

@@ -12,4 +12,9 @@ void stop_catch_signals(void);
 /* Name the descriptor on which a read may wait for ever, or -1. A request ends its data. */
 void stop_ends_input(int fd);
 
+struct npf_live;
+
+/* Name the capture that a request stops, or NULL. */
+void stop_ends_capture(struct npf_live *live);
+
 #endif

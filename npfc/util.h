@@ -4,6 +4,7 @@
 #define NPFC_UTIL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -21,6 +22,11 @@ static inline bool is_dash(const char *path)
 static inline const char *input_name(const char *path)
 {
 	return is_dash(path) ? STDIN_NAME : path;
+}
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
 }
 
 #endif

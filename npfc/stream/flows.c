@@ -60,12 +60,20 @@ static int finish(void *context, bool whole)
 	return job->exports ? ipfix_close(job->ipfix) : table_close(job->table);
 }
 
+static int flush(void *context)
+{
+	struct job *job = context;
+
+	return job->exports ? ipfix_flush(job->ipfix) : 0;
+}
+
 int command_flows(const struct options *options)
 {
 	struct stream_command command = {
 		.prints = options->output ? is_dash(options->output) : !options->collector,
 		.start = start,
 		.finish = finish,
+		.flush = flush,
 	};
 	struct job job = {
 		.options = options,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Each piece is searched as a text of its own: a datagram, or a TCP stream between two gaps. */
 #include "npfc/commands.h"
+#include "npfc/live/devices.h"
 #include "npfc/message.h"
 #include "npfc/stream/held.h"
 #include "npfc/stream/patterns.h"
@@ -229,6 +230,8 @@ int command_grep(const struct options *options)
 	struct job job = { .options = options };
 	int err;
 
+	if (devices_asked(options))
+		return devices_list(options);
 	if (!options->patterns)
 		return fail("no patterns to search for; give -f FILE, with one a line");
 	if (table_check(options))

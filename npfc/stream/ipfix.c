@@ -179,6 +179,16 @@ int ipfix_add(struct ipfix *ipfix, const struct npf_stream_info both[2])
 	return err;
 }
 
+int ipfix_flush(struct ipfix *ipfix)
+{
+	int err;
+
+	pthread_mutex_lock(&ipfix->lock);
+	err = send_message(ipfix);
+	pthread_mutex_unlock(&ipfix->lock);
+	return err;
+}
+
 static int open_sink(struct ipfix *ipfix, const struct options *options)
 {
 	if (options->collector)

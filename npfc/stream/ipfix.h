@@ -15,6 +15,9 @@ struct ipfix *ipfix_open(const struct options *options);
 /* A record for each direction that has packets. Any worker may call it. */
 int ipfix_add(struct ipfix *ipfix, const struct npf_stream_info both[2]);
 
+/* Send the records that wait for their message to fill. */
+int ipfix_flush(struct ipfix *ipfix);
+
 /* Send what is left, and free. `ipfix` may be NULL. */
 int ipfix_close(struct ipfix *ipfix);
 

@@ -3,7 +3,8 @@
 
 #include "npfc/expression.h"
 #include "npfc/guard.h"
-#include "npfc/input.h"
+#include "npfc/live/capture.h"
+#include "npfc/live/devices.h"
 #include "npfc/message.h"
 #include "npfc/progress.h"
 #include "npfc/stop.h"
@@ -18,8 +19,10 @@ struct run {
 	void *context;
 	struct expression expression;
 	struct input_list inputs;
+	struct capture capture;
 	struct npf_tracker *tracker;
 	struct totals totals;
+	uint64_t limit; /* of packets */
 	bool started;
 	bool input_failed; /* which does not stop the run */
 };
@@ -34,17 +37,17 @@ int stream_attach(struct npf_tracker *tracker, const struct npf_module *module)
 
 static int start(struct run *run, const struct npf_reader *reader)
 {
-	const char *text = run->expression.text;
-	bool keeps_all = text && !text[strspn(text, " \t\n")];
+	bool keeps_all = expression_keeps_all(&run->expression);
 
-	if (expression_compile(&run->expression, reader))
+	if (expression_compile(&run->expression, reader) || capture_as_user(&run->capture))
 		return -1;
 	run->started = true;
 	if (run->command->start(run->context, run->tracker,
 				keeps_all ? NULL : run->expression.filter))
 		return -1;
 	stop_catch_signals();
-	progress_start(run->command->prints);
+	if (!run->capture.live)
+		progress_start(run->command->prints);
 	return 0;
 }
 
@@ -59,14 +62,61 @@ static void draw(struct run *run, const struct npf_reader *reader)
 	funlockfile(stderr);
 }
 
-static int scan(struct run *run, struct input *input)
+static int check_tracker(int err)
+{
+	if (err && err != STREAM_STOP)
+		fail("cannot track the flows: %s", strerror(-err));
+	return err ? STREAM_STOP : 0;
+}
+
+/* npf_tracker_read(), for a batch in which -c may end. */
+static int read_last(struct run *run, struct npf_reader *reader, struct npf_diag *diag)
+{
+	uint64_t wanted = run->limit - run->totals.packets;
+	int64_t times[NPF_BATCH_MAX];
+	const struct npf_batch *whole;
+	int count = npf_reader_next(reader, &whole, diag);
+	struct npf_batch batch;
+
+	if (count <= 0)
+		return count;
+	batch = *whole;
+	if (batch.count > wanted)
+		batch.count = (uint32_t)wanted;
+	for (uint32_t i = 0; i < batch.count; i++)
+		times[i] = input_time(reader, i);
+	return check_tracker(npf_tracker_feed(run->tracker, &batch, times)) ? STREAM_STOP : (int)batch.count;
+}
+
+static int step_queue(struct run *run, const struct input *input, struct ticker *ticker, int count)
+{
+	run->capture.captured = run->totals.packets;
+	if (!ticker_step(ticker, input, count))
+		return 0;
+	if (count <= 0 && check_tracker(npf_tracker_advance(run->tracker, ticker->time_ns)))
+		return -1;
+	return run->command->flush ? run->command->flush(run->context) : 0;
+}
+
+/* A request to stop ends a file at once, but a queue first delivers what it holds. */
+static int scan(void *context, struct input *input)
 {
 	struct npf_diag diag = { .size = sizeof(diag) };
+	struct ticker ticker = { 0 };
+	struct run *run = context;
 	int count = 0;
 
-	while (!stop_requested &&
-	       (count = npf_tracker_read(run->tracker, input->reader, &diag)) > 0) {
+	while (run->totals.packets < run->limit && (input->capture || !stop_requested)) {
+		count = run->limit - run->totals.packets < NPF_BATCH_MAX
+				? read_last(run, input->reader, &diag)
+				: npf_tracker_read(run->tracker, input->reader, &diag);
+		if (input->capture && count == -EINTR)
+			count = 0;
+		else if (count <= 0)
+			break;
 		run->totals.packets += (uint64_t)count;
+		if (input->capture && step_queue(run, input, &ticker, count))
+			return -1;
 		if (progress_due)
 			draw(run, input->reader);
 	}
@@ -117,29 +167,15 @@ static void summarise(const struct npf_tracker_stats *stats)
 			stats->evicted_flows, plural(stats->evicted_flows));
 }
 
-static int close_flows(struct run *run)
-{
-	int err = npf_tracker_finish(run->tracker);
-
-	if (err && err != STREAM_STOP)
-		fail("cannot track the flows: %s", strerror(-err));
-	return err ? -1 : 0;
-}
-
-static int read_files(struct run *run)
+static int finish(struct run *run, int err)
 {
 	struct npf_tracker_stats stats = { .size = sizeof(stats) };
-	struct totals *totals = &run->totals;
-	int err = 0;
-
-	totals->files = run->inputs.paths.count;
-	for (; !err && totals->file < totals->files && !stop_requested; totals->file++)
-		err = read_file(run, run->inputs.paths.words[totals->file]);
-	if (!run->started)
-		return -1;
 
 	if (!err)
-		err = close_flows(run);
+		err = check_tracker(npf_tracker_finish(run->tracker)) ? -1 : 0;
+	run->input_failed |= capture_close(&run->capture);
+	if (!run->started)
+		return -1;
 	npf_tracker_get_stats(run->tracker, NPF_ALL_WORKERS, &stats);
 	npf_tracker_free(run->tracker);
 	run->tracker = NULL;
@@ -147,10 +183,47 @@ static int read_files(struct run *run)
 	err |= run->command->finish(run->context, !err);
 	if (!err)
 		summarise(&stats);
+	return run->input_failed ? -1 : err;
+}
+
+static int read_files(struct run *run)
+{
+	struct totals *totals = &run->totals;
+	int err = 0;
+
+	totals->files = run->inputs.paths.count;
+	for (; !err && totals->file < totals->files && totals->packets < run->limit && !stop_requested; totals->file++)
+		err = read_file(run, run->inputs.paths.words[totals->file]);
+	err = finish(run, err);
 	if (stop_requested)
 		return fail("interrupted after %" PRIu64 " packet%s", totals->packets,
 			    plural(totals->packets));
-	return run->input_failed ? -1 : err;
+	return err;
+}
+
+static int reload(void *expression)
+{
+	return expression_settle(expression, expression_reload(expression));
+}
+
+static int read_live(struct run *run)
+{
+	struct capture_needs needs = { .snaplen = (uint32_t)run->options.snaplen };
+	struct capture *capture = &run->capture;
+	int err = capture_open(capture, &run->options, &needs);
+
+	capture->reload = reload;
+	capture->context = &run->expression;
+	capture->tracker = run->tracker;
+	if (err || start(run, npf_live_reader(capture->live, 0)) || capture_start(capture, NULL))
+		err = -1;
+	else
+		err = capture_scan(capture, scan, run);
+	err = finish(run, err);
+	fflush(stdout);
+	if (capture->started)
+		stats_print_counts(capture, &capture->last, "\n");
+	return capture->failed ? -1 : err;
 }
 
 int stream_run(const struct options *options, const struct stream_command *command, void *context)
@@ -158,8 +231,11 @@ int stream_run(const struct options *options, const struct stream_command *comma
 	struct run run = { .options = *options, .command = command, .context = context };
 	int err;
 
-	if (!options->inputs.count && !options->input_list)
-		return fail("no capture to read; give -r FILE, or see 'npfc --help'");
+	if (devices_asked(options))
+		return devices_list(options);
+	if (input_check(options))
+		return -1;
+	run.limit = options->match_limit ? options->match_limit : UINT64_MAX;
 	run.options.deep = true;
 	err = settings_make_tracker(options, &run.tracker);
 	if (!err)
@@ -169,7 +245,8 @@ int stream_run(const struct options *options, const struct stream_command *comma
 	if (!err && (command->prints || options->count))
 		err = guard_stdout();
 	if (!err)
-		err = read_files(&run);
+		err = options->interfaces.count ? read_live(&run) : read_files(&run);
+	capture_free(&run.capture);
 	if (run.tracker)
 		npf_tracker_free(run.tracker);
 	input_list_free(&run.inputs);

@@ -5,6 +5,7 @@
 #define NPFC_STREAM_RUN_H
 
 #include "npfc/options.h"
+#include "npfc/util.h"
 
 #include <npf/npf.h>
 
@@ -26,6 +27,8 @@ struct stream_command {
 	 * freed. `whole` tells that every flow was closed, though a capture may have been damaged.
 	 */
 	int (*finish)(void *context, bool whole);
+	/* Send what waits in a buffer. A live capture calls it often. It may be NULL. */
+	int (*flush)(void *context);
 };
 
 int stream_run(const struct options *options, const struct stream_command *command, void *context);
@@ -37,11 +40,6 @@ int stream_attach(struct npf_tracker *tracker, const struct npf_module *module);
 static inline uint32_t stream_workers(const struct options *options)
 {
 	return options->threads ? (uint32_t)options->threads : 1;
-}
-
-static inline const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
 }
 
 #endif

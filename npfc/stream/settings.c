@@ -2,10 +2,9 @@
 #include "npfc/stream/settings.h"
 
 #include "npfc/message.h"
+#include "npfc/number.h"
 #include "npfc/util.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -25,33 +24,6 @@ static const char *const policies[] = {
 	[NPF_POLICY_SOLARIS] = "solaris",
 	[NPF_POLICY_HPUX11] = "hpux11",
 };
-
-/* As in a rule file: 10k, 10kB and 10KiB are all 10,240. */
-static int parse_bytes(const char *flag, const char *text, uint64_t *bytes)
-{
-	static const char units[] = "kmg";
-	unsigned int shift = 0;
-	const char *unit;
-	char *end;
-
-	errno = 0;
-	*bytes = strtoull(text, &end, 10);
-	unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
-	if (unit) {
-		shift = 10 * (unsigned int)(unit - units + 1);
-		end++;
-		if (!strcasecmp(end, "b") || !strcasecmp(end, "ib"))
-			end += strlen(end);
-	}
-	if (!isdigit((unsigned char)*text) || *end)
-		return fail(
-			"%s takes a whole number of bytes, which may end in k, m or g, not '%s'",
-			flag, text);
-	if (errno || *bytes > UINT64_MAX >> shift)
-		return fail("%s %s is too large", flag, text);
-	*bytes <<= shift;
-	return 0;
-}
 
 static int set(struct npf_tracker *tracker, uint32_t setting, uint64_t value)
 {
@@ -159,7 +131,19 @@ int settings_make_tracker(const struct options *options, struct npf_tracker **tr
 		.flags = options->no_tunnels ? NPF_TRACKER_NO_TUNNELS : 0,
 		.workers = options->threads > 1 ? (uint32_t)options->threads : 0,
 	};
+	uint32_t cpus[CPUS_MAX];
 
+	/*
+	 * Only rules give priorities, and longer cutoffs. Without priorities, a packet that a worker
+	 * has no room for is better off waiting in the pool.
+	 */
+	if (options->interfaces.count)
+		opts.flags |= options->rules ? NPF_TRACKER_LOSSY : NPF_TRACKER_FIRM_CUTOFF;
+	if (options->cpus && parse_cpus(options->cpus, cpus, &opts.cpu_count))
+		return -1;
+	/* The first is the queue's, which the workers share only if there is no other. */
+	opts.cpus = opts.cpu_count ? cpus + (opts.cpu_count > 1) : NULL;
+	opts.cpu_count -= opts.cpu_count > 1;
 	if (options->ignore_ids)
 		opts.flags |= NPF_TRACKER_IGNORE_VLAN | NPF_TRACKER_IGNORE_TUNNEL_ID;
 	if (settings_memory(options, &opts.memory))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/commands.h"
+#include "npfc/live/devices.h"
 #include "npfc/message.h"
 #include "npfc/stream/extract.h"
 #include "npfc/stream/run.h"
@@ -78,6 +79,8 @@ int command_streams(const struct options *options)
 	static const struct stream_command command = { .start = start, .finish = finish };
 	struct job job = { .options = options };
 
+	if (devices_asked(options))
+		return devices_list(options);
 	if (!options->output && !options->count)
 		return fail("give -o DIR to write the streams, or --count to count them");
 	if (options->output && is_dash(options->output))

@@ -112,6 +112,12 @@ static int flush(struct rows *rows)
 	return rows->failed ? -1 : sink_write(&rows->table->sink, rows->start, size);
 }
 
+/* On an interface, the rows that would fill the buffer may never come. */
+static bool is_eager(const struct options *options, int fd)
+{
+	return options->flush_batches || options->flush_lines || options->interfaces.count || isatty(fd);
+}
+
 struct table *table_open(const struct options *options, const char *path,
 			 const struct column *columns)
 {
@@ -125,7 +131,7 @@ struct table *table_open(const struct options *options, const char *path,
 	memset(table, 0, size);
 	make_prefixes(table, columns, wants_json(options));
 	if (!start_rows(table, options) && !sink_open(&table->sink, path)) {
-		table->flush_at = options->flush_batches || isatty(table->sink.fd) ? 0 : FLUSH_AT;
+		table->flush_at = is_eager(options, table->sink.fd) ? 0 : FLUSH_AT;
 		if (wants_json(options))
 			return table;
 		table->rows->at = put_heading(table->rows->at, columns);

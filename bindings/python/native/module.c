@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The module, and how its calls report errors and warnings. */
 #include "bindings/python/native/tracker.h"
+#include "bindings/python/native/live.h"
 
-PyTypeObject *handle_type, *packet_type, *reader_type, *chunk_type, *stream_class;
+PyTypeObject *handle_type, *packet_type, *reader_type, *chunk_type, *stream_class, *capture_type;
 
 /* What the package has given to connect(). */
 static PyObject *make_error, *issue_warning, *make_rule;
@@ -195,7 +196,8 @@ PyMODINIT_FUNC PyInit__native(void)
 	packet_type = handle_type ? add_type(module, &packet_spec) : NULL;
 	reader_type = packet_type ? add_type(module, &reader_spec) : NULL;
 	chunk_type = reader_type ? add_type(module, &chunk_spec) : NULL;
-	if (!chunk_type || !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
+	capture_type = chunk_type ? add_type(module, &capture_spec) : NULL;
+	if (!capture_type || PyModule_AddFunctions(module, live_functions) || !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
 	    !add_type(module, &tracker_spec) || !add_type(module, &table_spec) ||
 	    PyModule_AddFunctions(module, thread_functions) ||
 	    PyModule_AddFunctions(module, batch_functions) ||

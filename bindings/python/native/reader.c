@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The iterator over the packets of a capture that a filter keeps. */
-#include "bindings/python/native/file.h"
+#include "bindings/python/native/live.h"
 
 #include <poll.h>
 
@@ -11,31 +11,21 @@ enum {
 	NOTHING_YET,
 };
 
-struct reader {
-	PyObject head;
-	struct file file;
-	struct npf_reader *reader;
-	const struct npf_batch *batch; /* NULL before the first and after the last */
-	/* Without a filter these three are NULL. */
-	PyObject *handle;
-	struct npf_cursor *cursor;
-	const struct npf_hit *hit;
-	int index; /* of the packet that step() found last */
-	bool undelivered, ended;
-};
-
 /* Find the batch's next packet. Returns 1, 0 if there is none, or an error. */
 static int step(struct reader *self)
 {
-	int ret;
+	int before = self->index, ret;
 
 	if (!self->batch)
 		return 0;
 	if (!self->cursor)
 		return ++self->index < (int)self->batch->count;
 	ret = npf_cursor_next(self->cursor, &self->hit);
-	if (ret > 0)
-		self->index = __builtin_ctzll(self->hit->packets);
+	if (ret < 0 || (!ret && before == (int)self->batch->count))
+		return ret;
+	self->index = ret ? __builtin_ctzll(self->hit->packets) : (int)self->batch->count;
+	if (self->capture && self->index > before + 1)
+		self->capture->rejected[self->queue] += (uint64_t)(self->index - before - 1);
 	return ret;
 }
 
@@ -54,6 +44,7 @@ static int scan(struct reader *self, struct npf_diag *diag)
 			return ret;
 		self->batch = batch;
 		self->index = -1;
+		self->forwarded = 0;
 		ret = step(self);
 		if (ret)
 			return ret;
@@ -74,6 +65,8 @@ static PyObject *deliver(struct reader *self)
 	}
 	if (snaplen && snaplen < from.caplen)
 		from.caplen = snaplen;
+	if (self->snaplen && self->snaplen < from.caplen)
+		from.caplen = self->snaplen;
 	packet = packet_copy(&from);
 	if (!packet)
 		return NULL;
@@ -87,11 +80,30 @@ static PyObject *deliver(struct reader *self)
 static int refill(struct reader *self)
 {
 	DIAG(diag);
-	int ret = WHILE_BUSY(&self->file, scan(self, &diag));
+	struct capture *capture;
+	int ret;
 
+	if (self->capture && !to_capture(&self->capture->head, &capture))
+		return -1;
+	ret = WHILE_BUSY(&self->file, scan(self, &diag));
 	self->undelivered = ret == PACKET;
 	self->ended = ret == END;
-	return check(ret, &diag, self->file.name) || PyErr_CheckSignals() ? -1 : 0;
+	if (check(ret, &diag, self->file.name) || (self->capture && issue_stray_warnings()))
+		return -1;
+	return PyErr_CheckSignals();
+}
+
+int reader_usable(const struct reader *self)
+{
+	struct capture *capture;
+
+	if (file_usable(&self->file))
+		return -1;
+	if (!self->capture || !self->capture->tracker)
+		return 0;
+	if (to_capture(&self->capture->head, &capture))
+		PyErr_SetString(PyExc_ValueError, "the capture is for a tracker, which alone reads it");
+	return -1;
 }
 
 /*
@@ -100,7 +112,7 @@ static int refill(struct reader *self)
  */
 static PyObject *reader_next(struct reader *self)
 {
-	while (!file_usable(&self->file) && !self->ended) {
+	while (!reader_usable(self) && !self->ended) {
 		int ret = self->undelivered ? PACKET : step(self);
 
 		self->undelivered = ret == PACKET;
@@ -112,14 +124,43 @@ static PyObject *reader_next(struct reader *self)
 	return NULL;
 }
 
+/* The next packet with the rest of its batch, or at the end an empty list. */
+static PyObject *reader_batch(struct reader *self, PyObject *unused)
+{
+	PyObject *list = PyList_New(0), *packet = list ? reader_next(self) : NULL;
+
+	(void)unused;
+	while (packet) {
+		int failed = PyList_Append(list, packet);
+
+		Py_DECREF(packet);
+		/* An error of the filter comes again in the next call. */
+		self->undelivered = !failed && step(self) == PACKET;
+		packet = self->undelivered ? deliver(self) : NULL;
+	}
+	if (PyErr_Occurred())
+		Py_CLEAR(list);
+	return list;
+}
+
+static PyObject *reader_fileno(struct reader *self, PyObject *unused)
+{
+	(void)unused;
+	return !self->file.open && file_usable(&self->file) ? NULL : PyLong_FromLong(self->file.fd);
+}
+
 static void release(struct reader *self)
 {
 	if (self->cursor)
 		npf_cursor_free(self->cursor);
-	npf_reader_close(self->reader);
+	if (self->capture)
+		self->capture->readers--;
+	else
+		npf_reader_close(self->reader);
 	self->cursor = NULL;
 	self->reader = NULL;
 	file_close(&self->file);
+	Py_CLEAR(self->capture);
 	Py_CLEAR(self->handle);
 }
 
@@ -191,7 +232,7 @@ const struct file *reader_parts(PyObject *object, struct npf_reader **reader)
 		return NULL;
 	}
 	*reader = self->reader;
-	return file_usable(&self->file) ? NULL : &self->file;
+	return reader_usable(self) ? NULL : &self->file;
 }
 
 static PyObject *reader_close(struct reader *self, PyObject *unused)
@@ -213,6 +254,11 @@ static void reader_dealloc(struct reader *self)
 static PyMethodDef methods[] = {
 	{ "_open", (PyCFunction)reader_open, METH_VARARGS, NULL },
 	{ "_attach", (PyCFunction)reader_attach, METH_O, NULL },
+	{ "_open_queue", (PyCFunction)queue_open, METH_VARARGS, NULL },
+	{ "_batch", (PyCFunction)reader_batch, METH_NOARGS, NULL },
+	{ "_fileno", (PyCFunction)reader_fileno, METH_NOARGS, NULL },
+	{ "_forward", (PyCFunction)queue_forward, METH_VARARGS, NULL },
+	{ "_modify", (PyCFunction)queue_modify, METH_VARARGS, NULL },
 	{ "close", (PyCFunction)reader_close, METH_NOARGS,
 	  "close($self, /)\n--\n\nLet go of the file. Packets that were read stay valid." },
 	{ 0 },

@@ -2,7 +2,7 @@
 /* The owner of a tracker, of its subscribers' callbacks and filters, and of their open streams. */
 #include "bindings/python/native/tracker.h"
 
-#include "bindings/python/native/file.h"
+#include "bindings/python/native/live.h"
 
 static int refuse(PyObject *type, const char *why)
 {
@@ -82,14 +82,16 @@ static PyObject *none_unless(int failed)
 static PyObject *tracker_open(struct tracker *self, PyObject *args)
 {
 	struct npf_tracker_opts opts = { .size = sizeof(opts) };
+	PyObject *cpus;
 	DIAG(diag);
 
-	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&", to_u32, &opts.flags, to_u32, &opts.workers,
+	if (!PyArg_ParseTuple(args, "SO&O&O&O&O&O&", &cpus, to_u32, &opts.flags, to_u32, &opts.workers,
 			      to_u64, &opts.memory, to_u32, &opts.base_threshold, to_u32,
 			      &opts.priorities, to_u64, &opts.overload_cutoff))
 		return NULL;
 	if (self->process)
 		return PyErr_Format(PyExc_RuntimeError, "a tracker cannot be opened twice");
+	opts.cpus = packed_cpus(cpus, &opts.cpu_count);
 	self->process = getpid();
 	self->workers = opts.workers;
 	self->lossy = opts.flags & NPF_TRACKER_LOSSY;
@@ -198,21 +200,56 @@ static int read_job(struct tracker *self)
 	return ret;
 }
 
-/* The reader is the package's own, and nothing else refers to it. */
+static int may_read(const struct tracker *self, const struct reader *from)
+{
+	struct capture *capture = from->capture;
+
+	if (file_usable(&from->file) || (capture && !to_capture(&capture->head, &capture)))
+		return -1;
+	if (capture && capture->tracker && capture->tracker != self)
+		return refuse(PyExc_ValueError, "the capture is for another tracker");
+	/* Its queues deliver more than the filter keeps. */
+	if (from->cursor)
+		return refuse(PyExc_ValueError, "the capture has a filter; give live() the tracker in its place");
+	return 0;
+}
+
 static PyObject *tracker_read(struct tracker *self, PyObject *object)
 {
-	struct npf_reader *reader;
-	const struct file *file = reader_parts(object, &reader);
+	struct reader *from = (struct reader *)object;
+	int err;
 
+	if (!PyObject_TypeCheck(object, reader_type))
+		return PyErr_Format(PyExc_TypeError, "expected a reader");
 	do {
-		if (!file || usable(self))
+		if (may_read(self, from) || usable(self))
 			return NULL;
-		self->reader = reader;
-		self->batches = self->workers ? INT_MAX : file_batches(file);
-		if (run(self, read_job, file->name))
-			return NULL;
-	} while (self->result);
-	Py_RETURN_NONE;
+		self->reader = from->reader;
+		self->batches = self->workers ? INT_MAX : file_batches(&from->file);
+		from->file.busy = true;
+		err = run(self, read_job, from->file.name);
+		from->file.busy = false;
+	} while (!err && self->result);
+	return none_unless(err);
+}
+
+static PyObject *tracker_capture(struct tracker *self, PyObject *args)
+{
+	struct capture *capture;
+	PyObject *name;
+	int err;
+
+	if (!PyArg_ParseTuple(args, "O&U", to_capture, &capture, &name) || usable(self))
+		return NULL;
+	if (capture->tracker || (self->capture && self->capture->live))
+		return PyErr_Format(PyExc_RuntimeError, "the tracker already has a capture");
+	Py_XDECREF((PyObject *)self->capture);
+	self->capture = (struct capture *)Py_NewRef(&capture->head);
+	capture->tracker = self;
+	self->busy = true;
+	err = capture_start(capture, self->tracker, name);
+	self->busy = false;
+	return none_unless(err);
 }
 
 /* Take the packets from `start` on that make a batch. Returns -1 with an exception set, or 0. */
@@ -317,6 +354,9 @@ static void shut(struct tracker *self)
 		/* The workers may go on using this memory, and the filters. */
 		Py_INCREF(&self->head);
 	} else {
+		if (self->capture)
+			capture_shut(self->capture);
+		Py_CLEAR(self->capture);
 		WITHOUT_GIL((npf_tracker_free(tracker), 0));
 		for (int i = 0; i < self->count; i++)
 			Py_CLEAR(self->modules[i].handle);
@@ -397,6 +437,7 @@ static PyMethodDef methods[] = {
 	{ "_set", (PyCFunction)tracker_set, METH_VARARGS, NULL },
 	{ "_set_policy", (PyCFunction)tracker_set_policy, METH_VARARGS, NULL },
 	{ "_read", (PyCFunction)tracker_read, METH_O, NULL },
+	{ "_capture", (PyCFunction)tracker_capture, METH_VARARGS, NULL },
 	{ "_feed", (PyCFunction)tracker_feed, METH_VARARGS, NULL },
 	{ "_stats", (PyCFunction)tracker_stats, METH_O, NULL },
 	{ "_close", (PyCFunction)tracker_close, METH_NOARGS, NULL },

@@ -43,6 +43,7 @@ struct tracker {
 	uint32_t workers;
 	bool lossy;
 	pid_t process;
+	struct capture *capture; /* that captures for it, or NULL */
 	PyObject *flows;     /* a set of the initiators' streams of all open flows */
 	PyObject *error[3];  /* the first exception of a callback, until it is raised */
 	atomic_bool stopped; /* no further callback may begin */

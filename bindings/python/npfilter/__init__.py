@@ -5,6 +5,7 @@ from . import _errors, _native, _rules
 from ._capture import Reader, Writer, open
 from ._errors import CaptureError, CaptureWarning, Error, FilterError, FilterWarning, StaleRuleError
 from ._filter import Filter
+from ._live import Device, Live, LiveStats, Queue, devices, live
 from ._native import Chunk, Packet
 from ._protocols import DnsMessage, DnsRecord, FtpEvent, HttpEvent, HttpMessage
 from ._rules import Actions, Flag, Op, Pass, Rule
@@ -19,6 +20,7 @@ __all__ = [
     "CaptureWarning",
     "Chunk",
     "Delivery",
+    "Device",
     "DnsMessage",
     "DnsRecord",
     "Error",
@@ -29,10 +31,13 @@ __all__ = [
     "FtpEvent",
     "HttpEvent",
     "HttpMessage",
+    "Live",
+    "LiveStats",
     "Module",
     "Op",
     "Packet",
     "Pass",
+    "Queue",
     "Reader",
     "Rule",
     "Set",
@@ -43,9 +48,11 @@ __all__ = [
     "Stream",
     "Tracker",
     "Writer",
+    "devices",
     "dns",
     "flows",
     "http",
+    "live",
     "open",
     "packets",
 ]

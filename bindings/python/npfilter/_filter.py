@@ -43,7 +43,7 @@ class Filter:
     number of threads may match and edit at once.
     """
 
-    __slots__ = ("__weakref__", "_handle", "_sets")
+    __slots__ = ("__weakref__", "_handle", "_in_tunnels", "_sets")
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Filter:
         `npfc --engine`.
         """
         self._handle = _native.Handle(link_number(linktype), engine, counters, deep, tunnels)
+        self._in_tunnels = deep and tunnels
         self._sets = Sets(self._handle)
         for name, members in (sets or {}).items():
             self._sets[name] = members

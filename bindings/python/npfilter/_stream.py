@@ -14,7 +14,7 @@ Policy: TypeAlias = Literal[
 ]
 CloseReason: TypeAlias = Literal["fin", "reset", "idle", "reused", "evicted", "finished"]
 StreamFlag: TypeAlias = Literal[
-    "no_handshake", "gap", "conflict", "bad_sequence", "overloaded", "cut_off"
+    "no_handshake", "gap", "conflict", "bad_sequence", "overloaded", "cut_off", "estimated"
 ]
 
 _CLOSE_REASONS: tuple[CloseReason | None, ...] = (None, *get_args(CloseReason))
@@ -59,6 +59,10 @@ def choice(what: str, value: object, choices: Sequence[str]) -> int:
     if value not in choices:
         raise ValueError(f"the {what} {value!r} is none of {', '.join(choices)}")
     return choices.index(value)
+
+
+def pack_bits(*flags: bool) -> int:
+    return sum(1 << bit for bit, flag in enumerate(flags) if flag)
 
 
 def names_of(bits: int, names: Sequence[_Name]) -> frozenset[_Name]:

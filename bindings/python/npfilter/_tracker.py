@@ -2,6 +2,7 @@
 """Tracker, which sorts packets into flows and calls its subscribers."""
 
 import atexit
+import errno
 from array import array
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from ._capture import Reader
 from ._errors import CaptureError
 from ._files import File
 from ._filter import Filter, check_filter
+from ._live import Live, Queue
 from ._native import Chunk, Packet
 from ._protocols import DnsMessage, FtpEvent, HttpEvent
 from ._sets import Member, _text
@@ -23,6 +25,7 @@ from ._stream import (
     Settings,
     Stream,
     choice,
+    pack_bits,
     pack_settings,
     setting_value,
 )
@@ -45,10 +48,6 @@ _ALL_WORKERS = 2**32 - 1
 _Message = TypeVar("_Message")
 
 atexit.register(_native.bar_workers)
-
-
-def _bits(*flags: bool) -> int:
-    return sum(1 << bit for bit, flag in enumerate(flags) if flag)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +120,8 @@ class Tracker(_native.Tracker):
         base_threshold: int = 50,
         priorities: int | None = None,
         overload_cutoff: int | None = None,
+        firm_cutoff: bool = False,
+        cpus: Iterable[int] = (),
         **settings: Unpack[Settings],
     ) -> None:
         """Start with no subscribers, and with `settings` for every stream.
@@ -128,9 +129,10 @@ class Tracker(_native.Tracker):
         Callbacks run in `workers` threads, or with 0 in the one that gives the packets. `memory`
         is the budget in bytes, and `policies` maps receivers' addresses to their overlap policy.
         If `lossy`, `feed` never waits for a worker, and drops packets by priority instead.
+        With `firm_cutoff`, nothing can raise a cutoff, so a live capture applies it sooner.
         """
         packed = pack_settings(settings, SETTINGS)
-        flags = _bits(ignore_vlan, ignore_tunnel_id, not tunnels, lossy)
+        flags = pack_bits(ignore_vlan, ignore_tunnel_id, not tunnels, lossy, firm_cutoff)
         limits = {
             "memory": memory,
             "base_threshold": base_threshold,
@@ -141,7 +143,12 @@ class Tracker(_native.Tracker):
             # libnpf would take 0 for its default.
             if limit is not None and not setting_value(name, limit):
                 raise ValueError(f"{name} cannot be 0")
-        self._open(flags, setting_value("workers", workers), *(n or 0 for n in limits.values()))
+        self._open(
+            array("I", list(cpus)).tobytes(),
+            flags,
+            setting_value("workers", workers),
+            *(n or 0 for n in limits.values()),
+        )
         # Modules refer to this and not to the tracker, which they would keep alive.
         self._token = object()
         self._tunnels = tunnels
@@ -192,7 +199,7 @@ class Tracker(_native.Tracker):
         wanted = sum({1 << choice("protocol", name, get_args(Protocol)) for name in names})
         above = 0 if parent is None else parent._number
         number = self._attach(
-            self._handle(filter), (*callbacks,), wanted, _bits(packets, timed), above
+            self._handle(filter), (*callbacks,), wanted, pack_bits(packets, timed), above
         )
         for setting, value in packed:
             self._set(number, setting, value)
@@ -202,7 +209,7 @@ class Tracker(_native.Tracker):
         self, filter: Filter | str | None = None, *, bodies: bool = False
     ) -> Module[HttpEvent]:
         """A parent that parses HTTP/1.x on any TCP port, and with `bodies` delivers those too."""
-        number = self._parse(self._handle(filter), _HTTP, _bits(bodies))
+        number = self._parse(self._handle(filter), _HTTP, pack_bits(bodies))
         return Module(self._token, number, _protocols.http_event)
 
     def parse_dns(self, filter: Filter | str | None = None) -> Module[DnsMessage]:
@@ -221,10 +228,28 @@ class Tracker(_native.Tracker):
             filter = Filter(filter, deep=True, tunnels=self._tunnels)
         return None if filter is None else filter._handle
 
-    def read(self, file: File) -> None:
-        """Take all the packets of a capture. Flows stay open, and can go on in the next."""
-        with Reader(file) as reader:
-            self._read(reader)
+    def read(self, file: File | Live | Queue) -> None:
+        """Take all the packets of a capture. Flows stay open, and can go on in the next.
+
+        But the end of a live capture that was made for this tracker calls `finish`.
+        """
+        if isinstance(file, Live) and file._tracker is self:
+            self._read_own(file)
+        elif isinstance(file, Live | Queue):
+            self._read(file._only() if isinstance(file, Live) else file)
+        else:
+            with Reader(file) as reader:
+                self._read(reader)
+
+    def _read_own(self, capture: Live) -> None:
+        # The flows must close while the kernel still has their counts.
+        try:
+            self._read(capture._only())
+        except OSError as error:
+            if self._running and error.errno in (errno.ENETDOWN, errno.ENODEV):
+                self.finish()
+            raise
+        self.finish()
 
     def feed(self, *packets: Packet) -> None:
         """Take packets of the caller's own. Many in one call cost less than one in each."""

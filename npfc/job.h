@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* A run of `npfc filter`. filter.c sets it up and ends it, and scan.c moves its packets. */
+#ifndef NPFC_JOB_H
+#define NPFC_JOB_H
+
+#include "npfc/expression.h"
+#include "npfc/live/capture.h"
+#include "npfc/output.h"
+#include "npfc/progress.h"
+#include "npfc/split.h"
+
+struct job {
+	const struct options *options;
+	struct expression expression;
+	struct input_list inputs;
+	struct capture capture;
+	/* In a capture, the queues and a reload take turns with all that follows. */
+	pthread_mutex_t lock;
+	struct output output;
+	struct rules rules;
+	struct split split;
+	struct npf_follower *follower; /* or NULL */
+	struct totals totals;
+	uint64_t match_limit;
+	uint64_t next_sample; /* the number of packets after which to look for hidden ones again */
+	uint64_t hidden;      /* the number of the first that was found, or 0 */
+	bool prints_packets;
+	bool flushes_lines;
+	bool input_failed; /* which does not stop the run */
+	bool broken;	   /* another queue has failed to write */
+};
+
+/* Whether the job wants no more packets. */
+bool job_done(const struct job *job);
+
+/* Take the packets of a file or of a queue. `job` is a struct job. */
+int job_scan(void *job, struct input *input);
+
+#endif

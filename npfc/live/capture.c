@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include "npfc/live/capture.h"
+
+#include "npfc/live/devices.h"
+#include "npfc/message.h"
+#include "npfc/number.h"
+#include "npfc/stop.h"
+#include "npfc/util.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define SNAPLEN_MAX 262144
+#define MILLION 1000000LL
+
+static int parse_direction(const char *way, uint32_t *flags)
+{
+	if (!way || !strcmp(way, "inout"))
+		return 0;
+	if (strcmp(way, "in") && strcmp(way, "out"))
+		return fail("-Q takes in, out or inout, not '%s'", way);
+	*flags |= strcmp(way, "in") ? NPF_LIVE_NO_INCOMING : NPF_LIVE_NO_OUTGOING;
+	return 0;
+}
+
+static int parse_chunk_size(const char *text, uint32_t *size)
+{
+	uint64_t bytes = 0;
+
+	if (text && parse_bytes("--chunk-size", text, &bytes))
+		return -1;
+	if (text && (!bytes || bytes > UINT32_MAX))
+		return fail("--chunk-size %s is too %s", text, bytes ? "large" : "small");
+	*size = (uint32_t)bytes;
+	return 0;
+}
+
+static int name_interfaces(struct capture *capture)
+{
+	const struct word_list *given = &capture->options->interfaces;
+	size_t size = 1;
+	char *end;
+
+	if (given->count > NPF_INTERFACES_MAX)
+		return fail("-i is given more than %d times", NPF_INTERFACES_MAX);
+	for (size_t i = 0; i < given->count; i++) {
+		capture->names[i] = device_name(given->words[i]);
+		if (!capture->names[i])
+			return -1;
+		size += strlen(capture->names[i]) + 1;
+	}
+	end = capture->name = malloc(size);
+	if (!end)
+		return fail_memory();
+	for (size_t i = 0; i < given->count; i++)
+		end = stpcpy(stpcpy(end, i ? "," : ""), capture->names[i]);
+	return 0;
+}
+
+void capture_warn(void *context, const char *message)
+{
+	(void)context;
+	warning("%s", message);
+}
+
+static int read_options(struct capture *capture, struct npf_live_opts *opts)
+{
+	const struct options *options = capture->options;
+
+	if (options->inputs.count || options->input_list)
+		return fail("-i and %s cannot be used together", options->input_list ? "-V" : "-r");
+	if (options->threshold && options->buddies < 2)
+		return fail("--threshold needs --buddies of 2 or more");
+	if (options->linktype && parse_linktype(options->linktype, &opts->linktype))
+		return -1;
+	if (options->cpus) {
+		if (parse_cpus(options->cpus, capture->cpus, &capture->cpu_count))
+			return -1;
+		opts->cpus = capture->cpus;
+		opts->cpu_count = capture->cpu_count;
+	}
+	opts->flags |= (options->not_promiscuous ? 0 : NPF_LIVE_PROMISCUOUS) |
+		       (options->immediate ? NPF_LIVE_IMMEDIATE : 0);
+	if (parse_direction(options->direction, &opts->flags) ||
+	    parse_chunk_size(options->chunk_size, &opts->chunk_size) ||
+	    user_find(&capture->user, options->user))
+		return -1;
+	return name_interfaces(capture);
+}
+
+int capture_open(struct capture *capture, const struct options *options,
+		 const struct capture_needs *needs)
+{
+	struct npf_diag diag = { .size = sizeof(diag) };
+	struct npf_live_opts opts = {
+		.size = sizeof(opts),
+		.interfaces = (const char *const *)capture->names,
+		.interface_count = (uint32_t)options->interfaces.count,
+		.flags = needs->flags,
+		.source = options->source,
+		.offload = options->offload,
+		.snaplen = needs->snaplen < SNAPLEN_MAX ? needs->snaplen : 0,
+		.queues = options->queues ? (uint32_t)options->queues : 1,
+		.follow = needs->follow,
+		.pool_size = options->buffer_kib << 10,
+		.flush_ms = (uint32_t)options->flush_ms,
+		.buddies = (uint32_t)options->buddies,
+		.threshold = (uint32_t)options->threshold,
+		.wait_ms = TICK_MS,
+		.forward = options->forward,
+		.warn = capture_warn,
+	};
+
+	*capture = (struct capture){ .options = options, .queues = opts.queues };
+	if (read_options(capture, &opts))
+		return -1;
+	monitor_block_signals();
+	if (!npf_live_open(&opts, &capture->live, &diag))
+		return 0;
+	capture->live = NULL;
+	return fail("%s", diag.message);
+}
+
+struct input capture_input(struct capture *capture, uint32_t queue)
+{
+	return (struct input){ .name = capture->name,
+			       .fd = -1,
+			       .reader = npf_live_reader(capture->live, queue),
+			       .capture = capture };
+}
+
+int capture_as_user(struct capture *capture)
+{
+	return user_own_files(&capture->user);
+}
+
+static void announce(struct capture *capture)
+{
+	uint32_t linktype = (uint32_t)npf_reader_linktype(npf_live_reader(capture->live, 0), 0);
+	uint64_t snaplen = capture->options->snaplen;
+	char link[LINK_TEXT];
+
+	if (capture->options->verbose)
+		note("kernel filter %s", npf_live_offload(capture->live));
+	note("listening on %s, link-type %s, snapshot length %d bytes", capture->name,
+	     link_text(linktype, link), snaplen && snaplen < SNAPLEN_MAX ? (int)snaplen : SNAPLEN_MAX);
+}
+
+int capture_start(struct capture *capture, struct npf_filter *filter)
+{
+	struct npf_diag diag = { .size = sizeof(diag) };
+	int err;
+
+	if (stats_write_metrics(capture, &capture->last, false))
+		return -1;
+	user_resume(&capture->user);
+	stop_ends_capture(capture->live);
+	err = capture->tracker ? npf_live_set_tracker(capture->live, capture->tracker, &diag)
+			       : npf_live_set_filter(capture->live, filter, &diag);
+	if (err || npf_live_start(capture->live, &diag))
+		return fail("%s", diag.message);
+	if (user_become(&capture->user) || monitor_start(&capture->monitor, capture))
+		return -1;
+	capture->started = true;
+	announce(capture);
+	return 0;
+}
+
+struct queue {
+	pthread_t thread;
+	struct input input;
+	int (*scan)(void *context, struct input *input);
+	void *context;
+	int err;
+};
+
+static void *scan_queue(void *context)
+{
+	struct queue *queue = context;
+
+	queue->err = queue->scan(queue->context, &queue->input);
+	npf_live_stop(queue->input.capture->live);
+	return NULL;
+}
+
+int capture_scan(struct capture *capture, int (*scan)(void *context, struct input *input),
+		 void *context)
+{
+	struct queue queues[NPF_QUEUES_MAX];
+	uint32_t running = 1;
+	int err = 0;
+
+	for (uint32_t i = 0; i < capture->queues; i++)
+		queues[i] = (struct queue){ .input = capture_input(capture, i), scan, context };
+	for (; running < capture->queues; running++) {
+		if (thread_start(&queues[running].thread, scan_queue, &queues[running])) {
+			npf_live_stop(capture->live);
+			err = -1;
+			break;
+		}
+	}
+	scan_queue(&queues[0]);
+	for (uint32_t i = 0; i < running; i++) {
+		if (i)
+			pthread_join(queues[i].thread, NULL);
+		err |= queues[i].err;
+	}
+	return err;
+}
+
+int capture_fail(struct capture *capture, const struct npf_diag *diag)
+{
+	return atomic_exchange(&capture->failed, true) ? -1 : fail("%s", diag->message);
+}
+
+int capture_close(struct capture *capture)
+{
+	int err = 0;
+
+	if (!capture->live)
+		return 0;
+	if (capture->started) {
+		monitor_stop(&capture->monitor);
+		stats_take(capture, &capture->last);
+		err = stats_write_metrics(capture, &capture->last, false);
+	}
+	stop_ends_capture(NULL);
+	npf_live_close(capture->live);
+	capture->live = NULL;
+	return err;
+}
+
+void capture_free(struct capture *capture)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(capture->names); i++)
+		free(capture->names[i]);
+	free(capture->name);
+	user_free(&capture->user);
+}
+
+int64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000 * MILLION + now.tv_nsec;
+}
+
+/*
+ * While packets come, time is theirs, so that a backlog is judged as a file would be. A reader that
+ * has waited in vain has nothing from before the wait, but for what a chunk may hold back.
+ */
+bool ticker_step(struct ticker *ticker, const struct input *input, int count)
+{
+	int64_t now = clock_ns(CLOCK_MONOTONIC_COARSE), asked = ticker->asked_ns;
+	int64_t held = (int64_t)input->capture->options->flush_ms * 2 * MILLION;
+
+	ticker->asked_ns = clock_ns(CLOCK_REALTIME_COARSE);
+	if (count > 0 && now < ticker->due_ns)
+		return false;
+	ticker->due_ns = now + TICK_MS * MILLION;
+	ticker->time_ns = count > 0 ? input_time(input->reader, (uint32_t)count - 1) : asked - held;
+	return ticker->time_ns > 0;
+}

@@ -14,10 +14,10 @@ PYTHON_SANITIZER = LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so) \
 	ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0 PYTHONMALLOC=malloc
 endif
 
-# tests/cli has the code that builds captures.
+# tests/cli has the code that builds captures, and tests/live the code that replays them.
 check-python: python $(BUILD)/npfc $(VENV)/.ready
-	@$(SUITE) env PYTHONPATH=$(abspath $(BUILD)/python):$(CURDIR)/tests/cli $(PYTHON_SANITIZER) \
-		NPFC=$(abspath $(BUILD))/npfc $(PYTEST) tests/python
+	@$(SUITE) env PYTHONPATH=$(abspath $(BUILD)/python):$(CURDIR)/tests/cli:$(CURDIR)/tests/live \
+		$(PYTHON_SANITIZER) NPFC=$(abspath $(BUILD))/npfc $(PYTEST) tests/python
 
 # In the build folder, where it leaves its cache.
 check-python-stubs: SUITE_FLAGS := --single

@@ -88,6 +88,9 @@ def test_attached_file_name_is_not_an_expression():
         ("-C 1", "need -w"),
         ("-G 1 -w -", "need -w"),
         ("-W 2 -w a", "-W needs"),
+        ("-w a -z gzip", "-z needs"),
+        ("-Z nobody", "-Z is for a live capture"),
+        ("--stats", "--stats is for a live capture"),
         ("-w a/", "not the name of a file"),
     ],
 )
@@ -97,7 +100,8 @@ def test_wrong_options(line, message):
 
 
 def test_no_input():
-    assert "-r FILE" in refuse()
+    assert "-r FILE or -i IFACE" in refuse()
+    assert "-r FILE or -i IFACE" in refuse("flows")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: MIT OR GPL-2.0-only
+"""The commands that track flows give on an interface what they give on a file."""
+
+import struct
+from pathlib import Path
+
+import pytest
+
+from captures import save
+from connections import Connection, capture, files, parse_csv, track
+from mixture import conversations, numbered
+from programs import wait_until
+from wire import FAR, listening, metrics, replay, send
+
+# These go by the clock, or count packets that the kernel may keep from npfc.
+UNSTABLE = {"time", "start_time", "end_time", "duration", "flow"}
+
+
+def stable(table):
+    rows = parse_csv(table)
+    assert rows
+    return sorted([cell for cell in row.items() if cell[0] not in UNSTABLE] for row in rows)
+
+
+@pytest.fixture
+def frames():
+    capture(content := conversations())
+    return content
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "flows",
+        "flows --threads 3 tcp dst port 80 and not port 2001",
+        "flows --rules site.rules",
+        "flows --rules site.rules --threads 2",
+        "http",
+        "http --cutoff 4k ip6",
+        "dns",
+        "grep -f patterns.txt",
+    ],
+)
+def test_rows(frames, line):
+    save("patterns.txt", b"needle\n")
+    save("site.rules", b"not: port 2002 => drop\nweb: port 80 => cutoff 2k, priority 1\ndns: udp\n")
+    assert stable(replay(frames, *line.split()).output) == stable(track(*line.split())[0])
+
+
+@pytest.mark.parametrize("source", ["--offload=cbpf", "--offload=none", "--source=xdp", "--source=pcap"])
+def test_flows_from_each_source(frames, source):
+    ending = replay(frames, "flows", source, expected=len(frames))
+    assert stable(ending.output) == stable(track("flows")[0])
+
+
+@pytest.mark.parametrize("line", ["", "--cutoff 5k", "--cutoff 5k --threads 2 vlan 10"])
+def test_streams(frames, line):
+    words = line.split()
+    expected = track("streams", "--count", "-o", "file", *words)[0]
+    assert replay(frames, "streams", "--count", "-o", "live", *words).output == expected
+    assert files("live") == files("file") != {}
+
+
+def test_the_kernel_drops_past_the_cutoff_and_counts_it(frames):
+    ending = replay(frames, "streams", "--count", "--cutoff=2k", "--metrics=npf.prom")
+    seen = metrics()
+    assert seen["packets_total"] == len(frames)
+    assert ending.counts["past their cutoff, left in the kernel"] > len(frames) / 3
+    assert seen["filtered_packets_total.cutoff"] > len(frames) / 3
+    assert (seen["open_flows"], seen["gap_bytes_total"]) == (0, 0)
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_silent_flow_ends_with_no_further_packet(threads):
+    with listening("flows", "-i", FAR, "--idle-timeout=1", "--threads", threads) as npfc:
+        send(numbered(1))
+        wait_until(lambda: ",idle," in npfc.output)
+
+
+def test_ipfix_leaves_before_its_message_is_full():
+    with listening("flows", "-i", FAR, "--format=ipfix", "--idle-timeout=1", "-o", "out"):
+        send(numbered(1))
+        wait_until(lambda: struct.pack("!HH", 5000, 53) in Path("out").read_bytes())
+
+
+def test_limit():
+    with listening("flows", "-i", FAR, "-c", "70") as npfc:
+        send(numbered(200))
+        assert sum(int(row["packets"]) for row in parse_csv(npfc.wait().output)) == 70
+
+
+def test_a_reload_applies_to_new_flows():
+    save("filter", b"port 2000")
+    old, new, late = Connection(2000), Connection(2001), Connection(2000, vlans=[5])
+    with listening("streams", "-i", FAR, "-F", "filter", "-o", "out") as npfc:
+        send([*old.open(), old.send(0, b"before ")])
+        npfc.await_captured(4)
+        save("filter", b"port 2001")
+        assert npfc.reload()
+        send([old.send(0, b"after"), *new.talk(b"new"), *late.talk(b"late")])
+        npfc.stop()
+    assert sorted(files().values()) == [b"before after", b"new"]

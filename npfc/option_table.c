@@ -151,7 +151,6 @@ const struct option_spec option_specs[] = {
 	{ "--stats", NULL, FOR_LIVE, FLAG(stats), "print rates, buffer use and drops each second" },
 	{ "--metrics", NULL, FOR_LIVE, TEXT(metrics, "FILE"),
 	  "keep the counts in FILE, in Prometheus's text format" },
-	{ "-v", NULL, FOR_FDIR, FLAG(verbose), "explain the plan" },
 	{ "-v", NULL, FOR_FILTER, FLAG(verbose), "report the engine and the totals" },
 	{ "-n", NULL, FOR_ALL, FLAG(ignored), "no effect: addresses are always numeric" },
 	{ "-q", NULL, FOR_ALL, FLAG(ignored), "no effect: lines are always short" },

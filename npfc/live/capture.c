@@ -71,6 +71,12 @@ static int read_options(struct capture *capture, struct npf_live_opts *opts)
 		return fail("-i and %s cannot be used together", options->input_list ? "-V" : "-r");
 	if (options->threshold && options->buddies < 2)
 		return fail("--threshold needs --buddies of 2 or more");
+	if (options->profile && !options->fdir)
+		return fail("--profile needs --fdir");
+	if (options->fdir && options->interfaces.count > 1)
+		return fail("--fdir takes one interface");
+	if (options->fdir && options->user)
+		return fail("--fdir does not go with -Z: it needs CAP_NET_ADMIN until the end");
 	if (options->linktype && parse_linktype(options->linktype, &opts->linktype))
 		return -1;
 	if (options->cpus) {
@@ -146,6 +152,13 @@ static void announce(struct capture *capture)
 	     link_text(linktype, link), snaplen && snaplen < SNAPLEN_MAX ? (int)snaplen : SNAPLEN_MAX);
 }
 
+static int start_nic(struct capture *capture, struct npf_diag *diag)
+{
+	struct npf_nic_opts opts = { .size = sizeof(opts), .interface = capture->name, .profile = capture->options->profile, .warn = capture_warn };
+
+	return npf_nic_offload_tracker(capture->tracker, &opts, &capture->nic, diag);
+}
+
 int capture_start(struct capture *capture, struct npf_filter *filter)
 {
 	struct npf_diag diag = { .size = sizeof(diag) };
@@ -157,7 +170,7 @@ int capture_start(struct capture *capture, struct npf_filter *filter)
 	stop_ends_capture(capture->live);
 	err = capture->tracker ? npf_live_set_tracker(capture->live, capture->tracker, &diag)
 			       : npf_live_set_filter(capture->live, filter, &diag);
-	if (err || npf_live_start(capture->live, &diag))
+	if (err || (capture->options->fdir && start_nic(capture, &diag)) || npf_live_start(capture->live, &diag))
 		return fail("%s", diag.message);
 	if (user_become(&capture->user) || monitor_start(&capture->monitor, capture))
 		return -1;
@@ -224,6 +237,7 @@ int capture_close(struct capture *capture)
 		stats_take(capture, &capture->last);
 		err = stats_write_metrics(capture, &capture->last, false);
 	}
+	npf_nic_close(capture->nic);
 	stop_ends_capture(NULL);
 	npf_live_close(capture->live);
 	capture->live = NULL;

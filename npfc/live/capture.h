@@ -22,6 +22,7 @@ struct capture {
 	char *name; /* all of them, for messages */
 	uint32_t queues;
 	uint32_t cpus[CPUS_MAX], cpu_count;
+	struct npf_nic *nic; /* with --fdir */
 	struct user user;
 	struct monitor monitor;
 

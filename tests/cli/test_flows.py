@@ -223,3 +223,8 @@ def test_ipfix_stays_off_a_terminal():
 )
 def test_bad_options(words, message):
     assert message in refuse("flows", "-r", "in.pcap", *words)
+
+
+@pytest.mark.parametrize("limit", [1, 64, 65, 230])
+def test_limit_counts_packets_over_all_files(limit):
+    assert sum(map(int, column("packets", "flows", "-r", "in.pcap", "-c", str(limit)))) == limit

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from captures import ETHERNET, PCAPNG_MAGIC, SECOND, START, load, magic, pcap, pcapng, save, traffic
-from programs import refuse, succeed, tcpdump
+from programs import refuse, run, succeed, tcpdump
 
 YEAR = 365 * 86400
 
@@ -97,3 +97,28 @@ def test_name_comes_round_again(ring):
 @pytest.mark.parametrize("option", ["-C", "-G"])
 def test_name_too_long(option):
     assert "name" in refuse("-r", "in.pcap", option, "1", "-w", "x" * 9000)
+
+
+def test_command_gets_each_closed_file_as_one_word():
+    packets = at_seconds(0, 10, 20)
+    save("keep", b'#!/bin/sh\n[ $# = 1 ] && mv "$1" done/\n').chmod(0o755)
+    Path("done").mkdir()
+    succeed("-r", "in.pcap", "-G", "10", "-w", "-%S; $(x) y.pcap", "-z", "./keep")
+    assert folder("done") == {f"-{20 + 10 * i}; $(x) y.pcap": [packets[i]] for i in range(3)}
+
+
+def test_ring_waits_for_the_command_on_a_file_that_it_reuses(bulk):
+    save("in.pcap", pcap(bulk))
+    save("slow", b'#!/bin/sh\nsleep 0.1; tail -c +25 "$1" >>all\n').chmod(0o755)
+    succeed("-r", "in.pcap", "-C", "1", "-W", "1", "-w", "out.pcap", "-z", "./slow")
+    assert Path("all").read_bytes() == pcap(bulk)[24:]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [("false", "false out: ended with status 1"), ("gzip -9", "cannot run gzip -9 on out")],
+)
+def test_failed_command_is_a_warning(packets, command, message):
+    done = run("-r", "in.pcap", "-C", "1", "-w", "out", "-z", command)
+    assert (done.returncode, load("out")) == (0, packets)
+    assert f"npfc: warning: -z: {message}" in done.stderr.decode()

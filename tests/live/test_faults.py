@@ -45,6 +45,19 @@ def test_a_wrong_option_changes_no_file(line, message):
     assert Path("out.pcap").read_bytes() == b"precious"
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--fdir", "far"),
+        ("--fdir -i near", "one interface"),
+        ("--fdir -Z nobody", "-Z"),
+        ("--profile flex", "needs --fdir"),
+    ],
+)
+def test_a_card_without_flow_director(line, message):
+    assert message in refuse("streams", "--count", "-i", FAR, *line.split())
+
+
 @pytest.mark.parametrize("name", ["filter", "out.pcap", "link", "-", "no/folder"])
 def test_metrics_replace_nothing_else(name):
     save("filter", b"udp")

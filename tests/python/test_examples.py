@@ -3,15 +3,20 @@
 
 import doctest
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE
+
+import pytest
 
 import npfilter
 from captures import load, pcap, save, timed
 from connections import Connection, capture
 from oracle import HOSTS, frame
 from programs import PATIENCE, tcpdump
+from wire import FAR, frames_of, namespace, pair, send
 
 ROOT = Path(__file__).parents[2]
 CLIENT, OTHER, SERVER, LISTED = HOSTS
@@ -70,7 +75,38 @@ def test_search_streams():
     assert run("search_streams.py", "in.pcap", "needle") == (0, expected.replace("e 2", "e 65533"))
 
 
-def test_the_manual():
+def test_live_streams():
+    with namespace():
+        pair()
+        command = [sys.executable, "-u", ROOT / "examples/live_streams.py", FAR, "tcp port 80"]
+        with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
+            try:
+                assert process.stderr.readline() == "listening on far\n"
+                send(Connection().talk(b"GET /\x1b\r\n" + bytes(3000), b"")[:-3])
+                process.send_signal(signal.SIGINT)
+                output, errors = process.communicate(timeout=PATIENCE)
+            finally:
+                process.kill()
+    assert output == "192.0.2.10 port 40000 to 198.51.100.20 port 80: b'GET /\\x1b'\n"
+    assert (process.returncode, errors) == (0, "7 packets, 0 dropped\n")
+
+
+@pytest.fixture
+def eth0(monkeypatch):
+    """An interface on which each capture sees web.pcap."""
+
+    def live(*arguments, start=npfilter.live):
+        capture = start(*arguments)
+        send(frames_of("web.pcap"))
+        return capture
+
+    monkeypatch.setattr(npfilter, "live", live)
+    with namespace():
+        pair(far="eth0")
+        yield
+
+
+def test_the_manual(eth0):
     """Its snippets form one session, with a packet to port 80 in `frame`."""
     save("feed.txt", b"203.0.113.0/24\n")
     save("site.rules", b"dns: port 53 => priority 3\n")

@@ -26,7 +26,8 @@ bool expression_keeps_all(const struct expression *expression);
 
 /*
  * Open an edit of the filter, and read its files again. Returns 1, 0 if there are none, or -1. Give
- * that, or -1 for a later failure, to expression_settle(), which ends the edit and returns the same.
+ * that, or -1 for a later failure, to expression_settle(), which ends the edit and returns the
+ * same.
  */
 int expression_reload(struct expression *expression);
 int expression_settle(struct expression *expression, int outcome);

@@ -132,7 +132,8 @@ static int filter_files(struct job *job)
 	int err = 0;
 
 	totals->files = job->inputs.paths.count;
-	for (; !err && totals->file < totals->files && !job_done(job) && !stop_requested; totals->file++)
+	for (; !err && totals->file < totals->files && !job_done(job) && !stop_requested;
+	     totals->file++)
 		err = filter_file(job, job->inputs.paths.words[totals->file]);
 	err = finish(job, err);
 	if (stop_requested)
@@ -150,7 +151,8 @@ static int reload_rules(struct job *job, int outcome)
 		outcome = -1;
 	outcome = expression_settle(&job->expression, outcome);
 	if (outcome < 0) {
-		rules_truncate(&job->rules, job->options->split ? split_undo(&job->split, count) : count);
+		rules_truncate(&job->rules,
+			       job->options->split ? split_undo(&job->split, count) : count);
 		job->broken |= rules_update(&job->rules);
 	}
 	job->output.snaplens = job->rules.cuts ? job->rules.snaplens : NULL;
@@ -166,7 +168,8 @@ static int reload(void *context)
 		return expression_settle(&job->expression, outcome);
 	pthread_mutex_lock(&job->lock);
 	/* split_undo() must not hide a failed write. */
-	outcome = job->broken ? expression_settle(&job->expression, -1) : reload_rules(job, outcome);
+	outcome =
+		job->broken ? expression_settle(&job->expression, -1) : reload_rules(job, outcome);
 	pthread_mutex_unlock(&job->lock);
 	return outcome;
 }
@@ -190,7 +193,8 @@ static int start_capture(struct job *job, uint32_t follow)
 	if (start(job, npf_live_reader(capture->live, 0)))
 		return -1;
 	job->rules.drops_unseen = !options->offload || strcmp(options->offload, "none");
-	return capture_start(capture, expression_keeps_all(&job->expression) ? NULL : job->expression.filter);
+	return capture_start(
+		capture, expression_keeps_all(&job->expression) ? NULL : job->expression.filter);
 }
 
 static int filter_live(struct job *job, uint32_t follow)
@@ -213,8 +217,8 @@ int command_filter(const struct options *options)
 	struct job job = {
 		.options = options,
 		.match_limit = options->match_limit ? options->match_limit : UINT64_MAX,
-		.prints_packets = options->numbers ||
-				  (!options->count && !options->output && !options->rules && !options->forward),
+		.prints_packets = options->numbers || (!options->count && !options->output &&
+						       !options->rules && !options->forward),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	bool live = options->interfaces.count;
@@ -223,7 +227,8 @@ int command_filter(const struct options *options)
 
 	if (devices_asked(options))
 		return devices_list(options);
-	job.flushes_lines = job.prints_packets && (options->flush_batches || options->flush_lines || isatty(STDOUT_FILENO));
+	job.flushes_lines = job.prints_packets && (options->flush_batches || options->flush_lines ||
+						   isatty(STDOUT_FILENO));
 	if (check_options(options) || follow_flags(options, &follow))
 		return -1;
 	err = live ? 0 : follow_start(follow, &job.follower);

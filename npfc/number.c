@@ -41,7 +41,9 @@ int parse_linktype(const char *text, uint32_t *linktype)
 	int number = npf_link_by_name(text);
 
 	if (number < 0)
-		return fail("unknown link type '%s'; give a name such as EN10MB or RAW, or a number", text);
+		return fail(
+			"unknown link type '%s'; give a name such as EN10MB or RAW, or a number",
+			text);
 	*linktype = (uint32_t)number;
 	return 0;
 }
@@ -64,8 +66,11 @@ int parse_cpus(const char *text, uint32_t cpus[CPUS_MAX], uint32_t *count)
 			at++;
 			high = take_number(&at);
 		}
-		if (low > high || high >= CPUS_MAX || high - low >= CPUS_MAX - *count || (*at && *at != ','))
-			return fail("--cpus takes numbers and ranges below %d, such as 0,4-7, not '%s'", CPUS_MAX, text);
+		if (low > high || high >= CPUS_MAX || high - low >= CPUS_MAX - *count ||
+		    (*at && *at != ','))
+			return fail(
+				"--cpus takes numbers and ranges below %d, such as 0,4-7, not '%s'",
+				CPUS_MAX, text);
 		while (low <= high)
 			cpus[(*count)++] = (uint32_t)low++;
 	} while (*at++);

@@ -20,7 +20,8 @@ static uint32_t *find_slot(const struct rules *rules, npf_rule_t handle)
 
 static int by_name(const void *left, const void *right)
 {
-	return strcmp((*(const struct rule *const *)left)->name, (*(const struct rule *const *)right)->name);
+	return strcmp((*(const struct rule *const *)left)->name,
+		      (*(const struct rule *const *)right)->name);
 }
 
 /* `known` is the first `count` rules, sorted by name. There is room for one more. */
@@ -97,7 +98,8 @@ int rules_update(struct rules *rules)
 	if (!handles || npf_rule_list(rules->filter, handles, (size_t)count) != count)
 		err = fail_memory();
 	else
-		err = make_room(rules, (size_t)count) ? -1 : adopt_all(rules, handles, (size_t)count);
+		err = make_room(rules, (size_t)count) ? -1
+						      : adopt_all(rules, handles, (size_t)count);
 	free(handles);
 	return err;
 }
@@ -166,7 +168,8 @@ void rules_print(const struct rules *rules, FILE *out)
 		if (rule->drops && rules->drops_unseen)
 			fprintf(out, "%s,,\n", rule->name);
 		else
-			fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", rule->name, rule->packets, rule->bytes);
+			fprintf(out, "%s,%" PRIu64 ",%" PRIu64 "\n", rule->name, rule->packets,
+				rule->bytes);
 	}
 }
 

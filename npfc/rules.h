@@ -25,9 +25,9 @@ struct rules {
 	uint32_t flags; /* NPF_MATCH_ */
 	struct rule *all;
 	uint32_t count;
-	bool cuts;	 /* some rule has a snap length */
+	bool cuts;	   /* some rule has a snap length */
 	bool drops_unseen; /* the kernel drops for the drop rules, whose counts are then unknown */
-	uint32_t *slots; /* a hash table of handles, which holds index + 1 */
+	uint32_t *slots;   /* a hash table of handles, which holds index + 1 */
 	uint32_t slot_bits;
 
 	/* Of the current batch. A drop rule hides its packets from the rules after it. */

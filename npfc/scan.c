@@ -96,7 +96,8 @@ static void sample(struct job *job, const struct npf_batch *batch)
 	job->next_sample = UINT64_MAX;
 }
 
-static int match(struct job *job, const struct input *input, const struct npf_batch *batch, uint64_t *mask)
+static int match(struct job *job, const struct input *input, const struct npf_batch *batch,
+		 uint64_t *mask)
 {
 	int err;
 
@@ -108,7 +109,8 @@ static int match(struct job *job, const struct input *input, const struct npf_ba
 		return 0;
 	}
 	err = npf_match_batch(job->expression.filter, batch, mask);
-	return job->follower && err >= 0 ? follow_batch(job->follower, input->reader, batch, mask) : err;
+	return job->follower && err >= 0 ? follow_batch(job->follower, input->reader, batch, mask)
+					 : err;
 }
 
 /* `*mask` gets the packets that were delivered. */
@@ -142,14 +144,16 @@ static int step_file(struct job *job, struct input *input, const struct npf_batc
 
 static int tick(struct job *job, const struct input *input, int64_t time_ns)
 {
-	if (job->options->output && (output_advance(&job->output, input->reader, time_ns / 1000000000) ||
-				     output_flush(&job->output)))
+	if (job->options->output &&
+	    (output_advance(&job->output, input->reader, time_ns / 1000000000) ||
+	     output_flush(&job->output)))
 		return -1;
 	return job->options->split && split_flush(&job->split) ? -1 : lines_flush();
 }
 
 /* A request to stop does not end this: the queue first delivers what it holds. */
-static int step_queue(struct job *job, struct input *input, const struct npf_batch *batch, struct ticker *ticker)
+static int step_queue(struct job *job, struct input *input, const struct npf_batch *batch,
+		      struct ticker *ticker)
 {
 	bool due = ticker_step(ticker, input, batch ? (int)batch->count : 0);
 	struct npf_diag diag;
@@ -161,7 +165,8 @@ static int step_queue(struct job *job, struct input *input, const struct npf_bat
 		ret = take(job, input, batch, &mask);
 		job->capture.captured = job->totals.matches;
 		if (job->options->rules)
-			job->capture.rejected += batch->count - (uint32_t)__builtin_popcountll(job->rules.kept);
+			job->capture.rejected +=
+				batch->count - (uint32_t)__builtin_popcountll(job->rules.kept);
 	}
 	if (due && !ret && !job->broken && !job_done(job))
 		ret = tick(job, input, ticker->time_ns);
@@ -170,7 +175,8 @@ static int step_queue(struct job *job, struct input *input, const struct npf_bat
 	pthread_mutex_unlock(&job->lock);
 
 	diag.size = sizeof(diag);
-	if (mask && ret >= 0 && job->options->forward && npf_live_forward(input->reader, mask, &diag) < 0) {
+	if (mask && ret >= 0 && job->options->forward &&
+	    npf_live_forward(input->reader, mask, &diag) < 0) {
 		input_fail(input, &diag);
 		return 1;
 	}

@@ -154,7 +154,8 @@ bool sources_can_reread(const char *path)
 	return !is_dash(path) && (stat(path, &file) || S_ISREG(file.st_mode));
 }
 
-int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules, struct npf_diag *diag)
+int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules,
+		   struct npf_diag *diag)
 {
 	int count = 0;
 

@@ -24,8 +24,10 @@ int sources_load(struct sources *sources, struct npf_filter *filter, bool keep,
 /* False for a pipe and the like. */
 bool sources_can_reread(const char *path);
 
-/* Load the lists that can be read again, and with `rules` the rest. Returns how many, or as above. */
-int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules, struct npf_diag *diag);
+/* Load the lists that can be read again, and with `rules` the rest. Returns how many, or as above.
+ */
+int sources_reload(struct sources *sources, struct npf_filter *filter, bool rules,
+		   struct npf_diag *diag);
 
 void sources_free(struct sources *sources);
 

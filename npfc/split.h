@@ -10,7 +10,7 @@ struct split {
 	const struct options *options;
 	const struct rules *rules;
 	const struct npf_reader *like; /* for split_update() */
-	struct part *parts; /* by rule */
+	struct part *parts;	       /* by rule */
 	uint32_t count;
 	int folder;
 	uint64_t held; /* bytes of all parts that are not written yet */
@@ -25,8 +25,8 @@ int split_open(struct split *split, const struct options *options, const struct 
 int split_update(struct split *split);
 
 /*
- * Recover from a failure of that, which found `count` rules known. Returns how many must stay known,
- * because their files have been made.
+ * Recover from a failure of that, which found `count` rules known. Returns how many must stay
+ * known, because their files have been made.
  */
 uint32_t split_undo(struct split *split, uint32_t count);
 

@@ -149,12 +149,16 @@ static void announce(struct capture *capture)
 	if (capture->options->verbose)
 		note("kernel filter %s", npf_live_offload(capture->live));
 	note("listening on %s, link-type %s, snapshot length %d bytes", capture->name,
-	     link_text(linktype, link), snaplen && snaplen < SNAPLEN_MAX ? (int)snaplen : SNAPLEN_MAX);
+	     link_text(linktype, link),
+	     snaplen && snaplen < SNAPLEN_MAX ? (int)snaplen : SNAPLEN_MAX);
 }
 
 static int start_nic(struct capture *capture, struct npf_diag *diag)
 {
-	struct npf_nic_opts opts = { .size = sizeof(opts), .interface = capture->name, .profile = capture->options->profile, .warn = capture_warn };
+	struct npf_nic_opts opts = { .size = sizeof(opts),
+				     .interface = capture->name,
+				     .profile = capture->options->profile,
+				     .warn = capture_warn };
 
 	return npf_nic_offload_tracker(capture->tracker, &opts, &capture->nic, diag);
 }
@@ -168,9 +172,11 @@ int capture_start(struct capture *capture, struct npf_filter *filter)
 		return -1;
 	user_resume(&capture->user);
 	stop_ends_capture(capture->live);
+	if (capture->options->fdir && start_nic(capture, &diag))
+		return fail("%s", diag.message);
 	err = capture->tracker ? npf_live_set_tracker(capture->live, capture->tracker, &diag)
 			       : npf_live_set_filter(capture->live, filter, &diag);
-	if (err || (capture->options->fdir && start_nic(capture, &diag)) || npf_live_start(capture->live, &diag))
+	if (err || npf_live_start(capture->live, &diag))
 		return fail("%s", diag.message);
 	if (user_become(&capture->user) || monitor_start(&capture->monitor, capture))
 		return -1;

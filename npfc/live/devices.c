@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/live/devices.h"
 
-#include "rows/escape.h"
 #include "npfc/message.h"
 #include "npfc/util.h"
+#include "rows/escape.h"
 
 #include <npf/npf.h>
 
@@ -77,7 +77,8 @@ int devices_list(const struct options *options)
 	int err = 0;
 
 	if (options->list_interfaces)
-		return npf_live_devices(print_device, &number, &diag) ? fail("%s", diag.message) : 0;
+		return npf_live_devices(print_device, &number, &diag) ? fail("%s", diag.message)
+								      : 0;
 	for (size_t i = 0; i < options->interfaces.count && !err; i++)
 		err = print_linktypes(options->interfaces.words[i]);
 	return err;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* --metrics: Prometheus's text format, version 0.0.4. */
-#include "rows/escape.h"
 #include "npfc/guard.h"
 #include "npfc/live/capture.h"
 #include "npfc/message.h"
 #include "npfc/util.h"
+#include "rows/escape.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -105,7 +105,8 @@ static void put_tracker(struct page *page, const struct npf_tracker_stats *stats
 	for (uint32_t reason = 0; npf_skip_name(reason); reason++)
 		sample(page, "reason", npf_skip_name(reason), stats->skipped[reason]);
 	single(page, "flows_total", stats->flows, "Flows that have begun.");
-	single(page, "evicted_flows_total", stats->evicted_flows, "Flows ended for want of memory.");
+	single(page, "evicted_flows_total", stats->evicted_flows,
+	       "Flows ended for want of memory.");
 	single(page, "open_flows", stats->open_flows, "Flows that have not ended.");
 	single(page, "gap_bytes_total", stats->gap_bytes, "Bytes that streams lack.");
 	single(page, "flow_memory_bytes", stats->memory, "The part of --memory in use.");

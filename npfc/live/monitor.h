@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The thread that serves SIGHUP, SIGUSR1, --stats and --metrics, so that no reader stops for them. */
+/* The thread that serves SIGHUP, SIGUSR1, --stats and --metrics, so that no reader stops for them.
+ */
 #ifndef NPFC_LIVE_MONITOR_H
 #define NPFC_LIVE_MONITOR_H
 

@@ -28,7 +28,8 @@ int user_find(struct user *user, const char *name)
 
 static int refused(const struct user *user, int cause, const char *capability)
 {
-	return fail("-Z %s: %s; changing the user takes %s", user->name, strerror(cause), capability);
+	return fail("-Z %s: %s; changing the user takes %s", user->name, strerror(cause),
+		    capability);
 }
 
 int user_own_files(const struct user *user)

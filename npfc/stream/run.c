@@ -85,7 +85,8 @@ static int read_last(struct run *run, struct npf_reader *reader, struct npf_diag
 		batch.count = (uint32_t)wanted;
 	for (uint32_t i = 0; i < batch.count; i++)
 		times[i] = input_time(reader, i);
-	return check_tracker(npf_tracker_feed(run->tracker, &batch, times)) ? STREAM_STOP : (int)batch.count;
+	return check_tracker(npf_tracker_feed(run->tracker, &batch, times)) ? STREAM_STOP
+									    : (int)batch.count;
 }
 
 static int step_queue(struct run *run, const struct input *input, struct ticker *ticker, int count)
@@ -192,7 +193,9 @@ static int read_files(struct run *run)
 	int err = 0;
 
 	totals->files = run->inputs.paths.count;
-	for (; !err && totals->file < totals->files && totals->packets < run->limit && !stop_requested; totals->file++)
+	for (; !err && totals->file < totals->files && totals->packets < run->limit &&
+	       !stop_requested;
+	     totals->file++)
 		err = read_file(run, run->inputs.paths.words[totals->file]);
 	err = finish(run, err);
 	if (stop_requested)

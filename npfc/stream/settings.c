@@ -134,8 +134,8 @@ int settings_make_tracker(const struct options *options, struct npf_tracker **tr
 	uint32_t cpus[CPUS_MAX];
 
 	/*
-	 * Only rules give priorities, and longer cutoffs. Without priorities, a packet that a worker
-	 * has no room for is better off waiting in the pool.
+	 * Only rules give priorities, and longer cutoffs. Without priorities, a packet that a
+	 * worker has no room for is better off waiting in the pool.
 	 */
 	if (options->interfaces.count)
 		opts.flags |= options->rules ? NPF_TRACKER_LOSSY : NPF_TRACKER_FIRM_CUTOFF;

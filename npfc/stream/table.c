@@ -115,7 +115,8 @@ static int flush(struct rows *rows)
 /* On an interface, the rows that would fill the buffer may never come. */
 static bool is_eager(const struct options *options, int fd)
 {
-	return options->flush_batches || options->flush_lines || options->interfaces.count || isatty(fd);
+	return options->flush_batches || options->flush_lines || options->interfaces.count ||
+	       isatty(fd);
 }
 
 struct table *table_open(const struct options *options, const char *path,

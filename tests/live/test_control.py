@@ -11,7 +11,7 @@ import pytest
 from captures import save
 from mixture import numbered
 from programs import available, terminal, wait_until
-from wire import FAR, frames_of, ip, listening, metrics, pair, replay, send
+from wire import FAR, frames_of, listening, metrics, pair, send
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """Wrong options, missing privileges, and interfaces that fail."""
 
-import os
 import pwd
 import re
 import subprocess
@@ -36,7 +35,10 @@ def holding(*capabilities):
         ("-i far --forward nowhere", "nowhere"),
         ("-i far --chunk-size 9g", "--chunk-size 9g is too large"),
         ("-i far --threshold 10", "--threshold needs --buddies"),
-        *((f"-i far --cpus {text}", "--cpus takes") for text in ("1-0", "0,", "-1", "0-1024", "0x")),
+        *(
+            (f"-i far --cpus {text}", "--cpus takes")
+            for text in ("1-0", "0,", "-1", "0-1024", "0x")
+        ),
     ],
 )
 def test_a_wrong_option_changes_no_file(line, message):

@@ -7,7 +7,7 @@ import pytest
 
 from captures import SLL2, load, save
 from mixture import mixture, numbered
-from programs import refuse, succeed, tcpdump
+from programs import refuse, run, succeed, tcpdump
 from talk import Talk
 from wire import FAR, NEAR, frames_of, ip, listening, metrics, pair, replay, selected, send
 
@@ -69,7 +69,9 @@ def test_every_packet_is_counted_under_overload(words, filter):
     assert (seen["filtered_packets_total.kernel"] == 700) == (words != ["--offload=none"])
 
 
-@pytest.mark.parametrize("words", [[], ["--buddies=2", "--threshold=1", "--chunk-size=64k"]], ids=str)
+@pytest.mark.parametrize(
+    "words", [[], ["--buddies=2", "--threshold=1", "--chunk-size=64k"]], ids=str
+)
 def test_queues_deliver_everything(words):
     frames = numbered(3000)
     replay(frames, "--queues=4", "--flush=5", "-w", "out.pcap", *words)
@@ -120,7 +122,9 @@ def test_promiscuous_mode(words, count):
         assert f"promiscuity {count}" in ip("-d link show far")
 
 
-@pytest.mark.parametrize("filter", [["udp[99] = 32"], ["--rules", "site.rules"]], ids=["text", "rules"])
+@pytest.mark.parametrize(
+    "filter", [["udp[99] = 32"], ["--rules", "site.rules"]], ids=["text", "rules"]
+)
 def test_the_filter_sees_past_the_snap_length(filter):
     save("site.rules", b"long: udp[99] = 32\n")
     frames = numbered(3, size=200)
@@ -132,7 +136,7 @@ def test_rules_and_split():
     save("site.rules", b"noise: port 443 => drop\ndns: port 53 => snaplen 60\nudp: udp\nno: sctp\n")
     frames, words = mixture(), ["--rules", "site.rules", "--split"]
     selected(frames)
-    table = succeed("-r", "sent.pcap", *words, "file")
+    table = run("-r", "sent.pcap", *words, "file").stdout.decode()
     assert replay(frames, *words, "exact", "--offload=none").output == table
     heading, _, *rows = table.splitlines()
     assert replay(frames, *words, "live").output.splitlines() == [heading, "noise,,", *rows]

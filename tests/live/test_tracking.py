@@ -47,7 +47,9 @@ def test_rows(frames, line):
     assert stable(replay(frames, *line.split()).output) == stable(track(*line.split())[0])
 
 
-@pytest.mark.parametrize("source", ["--offload=cbpf", "--offload=none", "--source=xdp", "--source=pcap"])
+@pytest.mark.parametrize(
+    "source", ["--offload=cbpf", "--offload=none", "--source=xdp", "--source=pcap"]
+)
 def test_flows_from_each_source(frames, source):
     ending = replay(frames, "flows", source, expected=len(frames))
     assert stable(ending.output) == stable(track("flows")[0])

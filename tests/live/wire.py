@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from captures import load, pcap, save, timed
-from programs import NPFC, PATIENCE, Word, succeed, wait_until
+from programs import NPFC, PATIENCE, Word, run, wait_until
 
 CLONE_NEWNET = 0x40000000
 # Frames go from the first to the second, where they are captured.
@@ -79,7 +79,7 @@ def frames_of(name: str | Path) -> list[bytes]:
 def selected(frames: Iterable[bytes], *words: Word) -> list[bytes]:
     """What npfc keeps of these frames when it reads them from a file."""
     save("sent.pcap", pcap(timed(frames)))
-    succeed("-r", "sent.pcap", "-w", "selected.pcap", *words)
+    run("-r", "sent.pcap", "-w", "selected.pcap", *words).check_returncode()
     return frames_of("selected.pcap")
 
 

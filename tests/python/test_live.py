@@ -162,7 +162,9 @@ def streams_of(tracker):
     found = {}
 
     def take(stream, chunk):
-        found[stream.sport, stream.dport] = found.get((stream.sport, stream.dport), b"") + chunk.data
+        found[stream.sport, stream.dport] = (
+            found.get((stream.sport, stream.dport), b"") + chunk.data
+        )
 
     def count(stream):
         found[stream.sport] = stream.opposite.packets, stream.opposite.bytes, stream.close_reason

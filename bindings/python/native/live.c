@@ -23,7 +23,8 @@ int to_capture(PyObject *object, void *capture)
 static int to_names(PyObject *tuple, const char **names, uint32_t *count)
 {
 	if (PyTuple_Size(tuple) > NPF_INTERFACES_MAX) {
-		PyErr_Format(PyExc_ValueError, "a capture takes at most %d interfaces", NPF_INTERFACES_MAX);
+		PyErr_Format(PyExc_ValueError, "a capture takes at most %d interfaces",
+			     NPF_INTERFACES_MAX);
 		return 0;
 	}
 	for (*count = 0; *count < PyTuple_Size(tuple); ++*count) {
@@ -36,17 +37,21 @@ static int to_names(PyObject *tuple, const char **names, uint32_t *count)
 static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
 	const char *names[NPF_INTERFACES_MAX];
-	struct npf_live_opts opts = { .size = sizeof(opts), .interfaces = names, .wait_ms = SIGNAL_WAIT_MS, .warn = keep_warning };
+	struct npf_live_opts opts = { .size = sizeof(opts),
+				      .interfaces = names,
+				      .wait_ms = SIGNAL_WAIT_MS,
+				      .warn = keep_warning };
 	PyObject *name, *interfaces, *cpus;
 	struct capture *self;
 	DIAG(diag);
 
 	(void)keywords;
-	if (!PyArg_ParseTuple(args, "UO!zzySO&O&O&O&O&O&O&O&O&O&:live", &name, &PyTuple_Type, &interfaces,
-			      &opts.source, &opts.offload, &opts.forward, &cpus, to_u32, &opts.flags,
-			      to_u32, &opts.linktype, to_u32, &opts.snaplen, to_u32, &opts.queues, to_u32,
-			      &opts.follow, to_u64, &opts.pool_size, to_u32, &opts.chunk_size, to_u32,
-			      &opts.flush_ms, to_u32, &opts.buddies, to_u32, &opts.threshold) ||
+	if (!PyArg_ParseTuple(args, "UO!zzySO&O&O&O&O&O&O&O&O&O&:live", &name, &PyTuple_Type,
+			      &interfaces, &opts.source, &opts.offload, &opts.forward, &cpus,
+			      to_u32, &opts.flags, to_u32, &opts.linktype, to_u32, &opts.snaplen,
+			      to_u32, &opts.queues, to_u32, &opts.follow, to_u64, &opts.pool_size,
+			      to_u32, &opts.chunk_size, to_u32, &opts.flush_ms, to_u32,
+			      &opts.buddies, to_u32, &opts.threshold) ||
 	    !to_names(interfaces, names, &opts.interface_count))
 		return NULL;
 	opts.forward = *opts.forward ? opts.forward : NULL;
@@ -57,14 +62,17 @@ static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 	self->process = getpid();
 	self->queues = Py_MIN(opts.queues, NPF_QUEUES_MAX);
 	self->last = calloc(self->queues + 1, sizeof(*self->last));
-	if (check(self->last ? WITHOUT_GIL(npf_live_open(&opts, &self->live, &diag)) : -ENOMEM, &diag, name))
+	if (check(self->last ? WITHOUT_GIL(npf_live_open(&opts, &self->live, &diag)) : -ENOMEM,
+		  &diag, name))
 		Py_CLEAR(self);
 	return (PyObject *)self;
 }
 
-static int start(struct npf_live *live, struct npf_filter *filter, struct npf_tracker *tracker, struct npf_diag *diag)
+static int start(struct npf_live *live, struct npf_filter *filter, struct npf_tracker *tracker,
+		 struct npf_diag *diag)
 {
-	int err = tracker ? npf_live_set_tracker(live, tracker, diag) : npf_live_set_filter(live, filter, diag);
+	int err = tracker ? npf_live_set_tracker(live, tracker, diag)
+			  : npf_live_set_filter(live, filter, diag);
 
 	return err ? err : npf_live_start(live, diag);
 }
@@ -126,13 +134,15 @@ static PyObject *capture_stats(struct capture *self, PyObject *number)
 	if (self->live && self->process == getpid())
 		count(self, queue);
 	return PyBytes_FromStringAndSize((const char *)&self->last[queue].packets,
-					 sizeof(*self->last) - offsetof(struct npf_live_stats, packets));
+					 sizeof(*self->last) -
+						 offsetof(struct npf_live_stats, packets));
 }
 
 static PyObject *capture_offload(struct capture *self, PyObject *unused)
 {
 	(void)unused;
-	return to_capture(&self->head, &self) ? PyUnicode_FromString(npf_live_offload(self->live)) : NULL;
+	return to_capture(&self->head, &self) ? PyUnicode_FromString(npf_live_offload(self->live))
+					      : NULL;
 }
 
 void capture_shut(struct capture *self)
@@ -173,7 +183,8 @@ PyObject *queue_open(struct reader *self, PyObject *args)
 	uint32_t queue, snaplen;
 	PyObject *name;
 
-	if (!PyArg_ParseTuple(args, "O&O&O&U", to_capture, &capture, to_u32, &queue, to_u32, &snaplen, &name))
+	if (!PyArg_ParseTuple(args, "O&O&O&U", to_capture, &capture, to_u32, &queue, to_u32,
+			      &snaplen, &name))
 		return NULL;
 	reader = npf_live_reader(capture->live, queue);
 	if (!reader)
@@ -199,7 +210,9 @@ static int locate(const struct reader *self, PyObject *object)
 		PyErr_Format(PyExc_TypeError, "expected a Packet, not %R", Py_TYPE(object));
 		return -1;
 	}
-	index = self->capture && self->batch && !npf_reader_packet(self->reader, 0, &held) ? packet->number - held.number : NPF_BATCH_MAX;
+	index = self->capture && self->batch && !npf_reader_packet(self->reader, 0, &held)
+			? packet->number - held.number
+			: NPF_BATCH_MAX;
 	if (index >= NPF_BATCH_MAX || npf_reader_packet(self->reader, (uint32_t)index, &held) ||
 	    held.seconds != packet->seconds || held.nanoseconds != packet->nanoseconds) {
 		PyErr_SetString(PyExc_ValueError, "the packet is not of this queue's latest batch");
@@ -227,7 +240,8 @@ PyObject *queue_forward(struct reader *self, PyObject *packets)
 		mask |= 1ull << index;
 	}
 	self->forwarded |= mask;
-	if (mask && check(WHILE_BUSY(&self->file, npf_live_forward(self->reader, mask, &diag)), &diag, self->file.name))
+	if (mask && check(WHILE_BUSY(&self->file, npf_live_forward(self->reader, mask, &diag)),
+			  &diag, self->file.name))
 		return NULL;
 	Py_RETURN_NONE;
 }
@@ -239,7 +253,8 @@ static int modify(struct reader *self, PyObject *packet, uint64_t offset, const 
 
 	if (index < 0)
 		return -1;
-	if (offset > self->batch->caplen[index] || (uint64_t)data->len > self->batch->caplen[index] - offset) {
+	if (offset > self->batch->caplen[index] ||
+	    (uint64_t)data->len > self->batch->caplen[index] - offset) {
 		PyErr_SetString(PyExc_ValueError, "the change would go past the end of the packet");
 		return -1;
 	}
@@ -299,10 +314,13 @@ static PyObject *list_linktypes(PyObject *module, PyObject *args)
 	(void)module;
 	if (!PyArg_ParseTuple(args, "yU", &device, &name))
 		return NULL;
-	found = WITHOUT_GIL(npf_live_linktypes(device, linktypes, Py_ARRAY_LENGTH(linktypes), &diag));
+	found = WITHOUT_GIL(
+		npf_live_linktypes(device, linktypes, Py_ARRAY_LENGTH(linktypes), &diag));
 	if (check(found, &diag, name))
 		return NULL;
-	return PyBytes_FromStringAndSize((const char *)linktypes, (Py_ssize_t)Py_MIN(found * sizeof(*linktypes), sizeof(linktypes)));
+	return PyBytes_FromStringAndSize(
+		(const char *)linktypes,
+		(Py_ssize_t)Py_MIN(found * sizeof(*linktypes), sizeof(linktypes)));
 }
 
 static PyObject *drop_name(PyObject *module, PyObject *number)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The module, and how its calls report errors and warnings. */
-#include "bindings/python/native/tracker.h"
 #include "bindings/python/native/live.h"
+#include "bindings/python/native/tracker.h"
 
 PyTypeObject *handle_type, *packet_type, *reader_type, *chunk_type, *stream_class, *capture_type;
 
@@ -197,7 +197,8 @@ PyMODINIT_FUNC PyInit__native(void)
 	reader_type = packet_type ? add_type(module, &reader_spec) : NULL;
 	chunk_type = reader_type ? add_type(module, &chunk_spec) : NULL;
 	capture_type = chunk_type ? add_type(module, &capture_spec) : NULL;
-	if (!capture_type || PyModule_AddFunctions(module, live_functions) || !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
+	if (!capture_type || PyModule_AddFunctions(module, live_functions) ||
+	    !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
 	    !add_type(module, &tracker_spec) || !add_type(module, &table_spec) ||
 	    PyModule_AddFunctions(module, thread_functions) ||
 	    PyModule_AddFunctions(module, batch_functions) ||

@@ -102,7 +102,8 @@ int reader_usable(const struct reader *self)
 	if (!self->capture || !self->capture->tracker)
 		return 0;
 	if (to_capture(&self->capture->head, &capture))
-		PyErr_SetString(PyExc_ValueError, "the capture is for a tracker, which alone reads it");
+		PyErr_SetString(PyExc_ValueError,
+				"the capture is for a tracker, which alone reads it");
 	return -1;
 }
 

@@ -85,9 +85,9 @@ static PyObject *tracker_open(struct tracker *self, PyObject *args)
 	PyObject *cpus;
 	DIAG(diag);
 
-	if (!PyArg_ParseTuple(args, "SO&O&O&O&O&O&", &cpus, to_u32, &opts.flags, to_u32, &opts.workers,
-			      to_u64, &opts.memory, to_u32, &opts.base_threshold, to_u32,
-			      &opts.priorities, to_u64, &opts.overload_cutoff))
+	if (!PyArg_ParseTuple(args, "SO&O&O&O&O&O&", &cpus, to_u32, &opts.flags, to_u32,
+			      &opts.workers, to_u64, &opts.memory, to_u32, &opts.base_threshold,
+			      to_u32, &opts.priorities, to_u64, &opts.overload_cutoff))
 		return NULL;
 	if (self->process)
 		return PyErr_Format(PyExc_RuntimeError, "a tracker cannot be opened twice");
@@ -210,7 +210,8 @@ static int may_read(const struct tracker *self, const struct reader *from)
 		return refuse(PyExc_ValueError, "the capture is for another tracker");
 	/* Its queues deliver more than the filter keeps. */
 	if (from->cursor)
-		return refuse(PyExc_ValueError, "the capture has a filter; give live() the tracker in its place");
+		return refuse(PyExc_ValueError,
+			      "the capture has a filter; give live() the tracker in its place");
 	return 0;
 }
 

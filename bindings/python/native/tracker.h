@@ -44,10 +44,10 @@ struct tracker {
 	bool lossy;
 	pid_t process;
 	struct capture *capture; /* that captures for it, or NULL */
-	PyObject *flows;     /* a set of the initiators' streams of all open flows */
-	PyObject *error[3];  /* the first exception of a callback, until it is raised */
-	atomic_bool stopped; /* no further callback may begin */
-	int callbacks;	     /* that have begun and not ended */
+	PyObject *flows;	 /* a set of the initiators' streams of all open flows */
+	PyObject *error[3];	 /* the first exception of a callback, until it is raised */
+	atomic_bool stopped;	 /* no further callback may begin */
+	int callbacks;		 /* that have begun and not ended */
 	bool busy;
 
 	/* The call in progress. A stack could vanish: Python ends daemon threads at its exit. */

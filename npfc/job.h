@@ -33,7 +33,7 @@ struct job {
 /* Whether the job wants no more packets. */
 bool job_done(const struct job *job);
 
-/* Take the packets of a file or of a queue. `job` is a struct job. */
-int job_scan(void *job, struct input *input);
+/* Take the packets of a file or of a queue. `context` is a struct job. */
+int job_scan(void *context, struct input *input);
 
 #endif

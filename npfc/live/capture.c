@@ -209,9 +209,10 @@ int capture_scan(struct capture *capture, int (*scan)(void *context, struct inpu
 	uint32_t running = 1;
 	int err = 0;
 
-	for (uint32_t i = 0; i < capture->queues; i++)
-		queues[i] = (struct queue){ .input = capture_input(capture, i), scan, context };
+	queues[0] = (struct queue){ .input = capture_input(capture, 0), scan, context };
 	for (; running < capture->queues; running++) {
+		queues[running] = queues[0];
+		queues[running].input = capture_input(capture, running);
 		if (thread_start(&queues[running].thread, scan_queue, &queues[running])) {
 			npf_live_stop(capture->live);
 			err = -1;

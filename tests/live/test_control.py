@@ -4,6 +4,7 @@
 import os
 import signal
 import threading
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -153,7 +154,7 @@ def test_a_closed_file_is_whole_and_its_command_is_reaped():
     Path("done").mkdir()
     with listening("-i", FAR, "-G", "1", "-w", "%s.pcap", "-z", "./keep") as npfc:
         send(frames)
-        wait_until(lambda: sum(map(frames_of, sorted(Path("done").iterdir())), []) == frames)
+        wait_until(lambda: [*chain(*map(frames_of, sorted(Path("done").iterdir())))] == frames)
         children = Path(f"/proc/{npfc.process.pid}/task/{npfc.process.pid}/children")
         wait_until(lambda: not children.read_text())
         npfc.stop()
@@ -173,7 +174,7 @@ def test_stats_and_metrics_while_running():
         npfc.await_message(r"packets/s seen.*; pool \d+%.*ring 0, pool 0.*priority 2 0")
         npfc.stop()
     assert metrics()["flows_total"] == 7
-    assert sorted(os.listdir()) == ["npf.prom", "rules"]
+    assert sorted(map(str, Path().iterdir())) == ["npf.prom", "rules"]
 
 
 def test_threads_are_pinned():

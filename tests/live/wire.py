@@ -174,7 +174,7 @@ def replay(frames: Iterable[bytes], *words: Word, expected: int = 0) -> Ending:
 
 
 def metrics(name: str = "npf.prom") -> dict[str, int]:
-    """The samples of --metrics, by names such as `packets_total` and `dropped_packets_total.ring`."""
+    """The samples of --metrics, as `packets_total` or `dropped_packets_total.ring`."""
     sample = r'npf_(\w+)\{interface="(?:[^"\\]|\\["\\n])*"(?:,\w+="([^"\\]+)")?\} (\d+)'
     samples = {}
     for line in Path(name).read_text().splitlines():

@@ -14,7 +14,6 @@
 struct npf_ethtool {
 	/* The ioctl, or a model's stand-in. A request starts with its command. */
 	int (*call)(struct npf_ethtool *ethtool, void *request);
-	void *context;
 	int socket; /* or -1 */
 	u32 index;
 	char name[IF_NAMESIZE];

@@ -74,7 +74,7 @@ static int open_port(struct npf_nic *nic, const struct npf_nic_model *model, str
 	int err = 0;
 
 	if (model)
-		port->ethtool = (struct npf_ethtool){ model->call, model->context, -1, 0, "model" };
+		port->ethtool = (struct npf_ethtool){ model->call, -1, 0, "model" };
 	else
 		err = npf_ethtool_open(&port->ethtool, nic->opts.interface, diag);
 	if (!err)

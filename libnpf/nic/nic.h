@@ -41,7 +41,6 @@ struct npf_nic {
 /* What a test or a benchmark puts in the place of a NIC. It calls npf_nic_tick() itself. */
 struct npf_nic_model {
 	int (*call)(struct npf_ethtool *ethtool, void *request);
-	void *context;
 	const char *folder; /* for the journal */
 };
 

@@ -3,8 +3,8 @@
 
 #include "stream/packet/datagram.h"
 
-/* The tests that one prover runs, at most: a second or two. */
-#define STEPS_MAX (1 << 25)
+/* The tests that one prover runs, at most: a few seconds of work. */
+#define STEPS_MAX (1 << 24)
 
 int npf_prover_init(struct npf_prover *prover, const struct npf_fdir_filter *filter)
 {

@@ -114,7 +114,7 @@ static void look_up(struct npf_ebpf_function *f, const struct follow_stage *foll
 	when_extension(f, tcp);
 	when(f, R0, BPF_JNE, IPPROTO_TCP, done);
 	npf_ebpf_place(f, tcp);
-	for (u8 hash = R3; hash <= R4; hash++) {
+	for (int hash = R3; hash <= R4; hash++) {
 		alu(f, BPF_MOV, R0, hash);
 		visit_hash(f);
 	}

@@ -6,7 +6,7 @@
 
 #include <time.h>
 
-#define MILLISECOND 1000000ll
+#define MILLISECOND 1000000LL
 
 /* A time that 64 bits cannot hold becomes the nearest that they can. */
 static s64 time_of(const struct npf_reader *reader, u32 index)
@@ -73,7 +73,7 @@ static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int
  */
 static bool pass_time(struct npf_rxq *queue, void *context)
 {
-	s64 lag = (2ll * queue->live->opts.flush_ms + NPF_RXQ_TICK_MS) * MILLISECOND, now_ns;
+	s64 lag = (2LL * queue->live->opts.flush_ms + NPF_RXQ_TICK_MS) * MILLISECOND, now_ns;
 	struct npf_tracker *tracker = context;
 	s64 last_ns = tracker->tick_ns;
 	struct timespec now;

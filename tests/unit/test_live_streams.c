@@ -16,7 +16,7 @@ struct trial {
 	uint32_t flags; /* NPF_TRACKER_ */
 	uint32_t pace;	/* the tracker catches up after this many packets */
 	uint64_t cutoff;
-	uint32_t events, workers;
+	uint32_t events, workers, linktype;
 	bool no_data;
 	const char *rules, *offload;
 	int (*hook)(const struct npf_event *event);
@@ -47,10 +47,11 @@ static void prepare(const struct trial *trial)
 	rig_set(NPF_SETTING_CUTOFF, trial->cutoff);
 }
 
-static struct npf_live *start(const char *offload)
+static struct npf_live *start(const struct trial *trial)
 {
-	struct npf_live *live =
-		open_live((struct npf_live_opts){ .flags = NPF_LIVE_NONBLOCK, .offload = offload });
+	struct npf_live *live = open_live((struct npf_live_opts){ .flags = NPF_LIVE_NONBLOCK,
+								  .offload = trial->offload,
+								  .linktype = trial->linktype });
 
 	assert_ok(npf_live_set_tracker(live, rig.tracker, &diag));
 	assert_ok(npf_live_start(live, &diag));
@@ -125,7 +126,7 @@ static uint64_t run(struct trial trial)
 	prepare(&trial);
 	trial.script();
 	count = tape.packets.count;
-	live = start(trial.offload);
+	live = start(&trial);
 	for (uint32_t sent = 0, end; sent < count; sent = end) {
 		end = count - sent < trial.pace ? count : sent + trial.pace;
 		send_tape(live, sent, end);
@@ -186,6 +187,10 @@ static int fresh(void **state)
 TEST(a_firm_cutoff_needs_no_word_from_the_tracker)
 {
 	lay_wire();
+	if (!strcmp(source, "packet"))
+		assert_most(
+			firm(.script = download, .pace = AT_ONCE, .linktype = NPF_LINK_LINUX_SLL2),
+			2 * (BULK - 3));
 	for (uint32_t i = 0; i < 6; i++) {
 		talk.ipv6 = i % 2;
 		talk.wrap = i < 2 ? WRAP_NONE : i < 4 ? WRAP_VLAN : WRAP_QINQ;
@@ -382,7 +387,7 @@ TEST(a_flow_idles_out_only_once_the_kernel_sees_no_more)
 	lay_wire();
 	prepare(&(struct trial){ NULL, NPF_TRACKER_FIRM_CUTOFF, 0, CUTOFF, .hook = count_closes });
 	rig_set(NPF_SETTING_ESTABLISHED_TIMEOUT, timeout);
-	live = start(NULL);
+	live = start(&(struct trial){ 0 });
 	closes = 0;
 	t = ask();
 	start_ns = after_ns = now_ns();

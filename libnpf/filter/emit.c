@@ -5,7 +5,7 @@
 #include "libnpf/filter/filter.h"
 
 int npf_listing_gather(struct npf_filter *filter, const struct npf_target *target,
-		  struct npf_listing *listing)
+		       struct npf_listing *listing)
 {
 	u32 count;
 	struct npf_record **records = npf_records_sorted(&filter->records, &count);

@@ -75,7 +75,8 @@ static void withhold(const struct npf_chain *chain, struct npf_ebpf_function *f,
 	leave(f);
 }
 
-/* The host would have got a frame that the filters reject, but not one of a stream that they keep. */
+/* The host would have got a frame that the filters reject, but not one of a stream that they keep.
+ */
 static void count_and_withhold(const struct npf_chain *chain, struct npf_ebpf_function *f, bool cut)
 {
 	int counter = cut ? offsetof(struct npf_gate_counts, cut_off)
@@ -131,13 +132,19 @@ static void check_direction(const struct npf_gate_opts *opts, struct npf_ebpf_fu
 
 static void write_entry(const struct npf_chain *chain, struct npf_ebpf_function *f)
 {
-	u32 left_out = npf_ebpf_labels(f, 2), unfiltered = left_out + 1;
+	u32 left_out = npf_ebpf_labels(f, 3), unfiltered = left_out + 1, later = left_out + 2;
 
 	alu(f, BPF_MOV, CONTEXT, R1);
 	check_direction(chain->opts, f, left_out);
 	point_at_control(chain, f, offsetof(struct npf_chain_control, head));
 	load(f, BPF_W, R3, R1, 0);
 	branchk(f, BPF_JMP | BPF_JEQ, R3, NPF_NO_SLOT, unfiltered);
+	/* The kernel makes a direct jump of a call to a constant slot, and most gates use just one.
+	 */
+	branchk(f, BPF_JMP | BPF_JNE, R3, NPF_SLOT_FIRST, later);
+	try_slot(chain, f, NPF_SLOT_FIRST);
+	npf_chain_keep(chain, f, NPF_WHOLE);
+	npf_ebpf_place(f, later);
 	tail_call(chain, f);
 	npf_chain_keep(chain, f, NPF_WHOLE);
 	npf_ebpf_place(f, unfiltered);
@@ -215,7 +222,8 @@ int npf_chain_open(struct npf_chain *chain, const struct npf_gate_opts *opts)
 
 void npf_chain_close(struct npf_chain *chain)
 {
-	const int fds[] = { chain->entry, chain->first_sockets, chain->counts, chain->programs, chain->control_map };
+	const int fds[] = { chain->entry, chain->first_sockets, chain->counts, chain->programs,
+			    chain->control_map };
 
 	if (chain->control)
 		munmap(chain->control, sizeof(*chain->control));
@@ -290,7 +298,8 @@ static void splice_in(struct npf_ebpf_function *f, const struct npf_ebpf_functio
 
 		npf_ebpf_place(f, places + i);
 		if (slot.insn.code == (BPF_JMP | BPF_EXIT))
-			slot = (struct npf_ebpf_slot){ { BPF_JMP | BPF_JA }, places + stage->count };
+			slot = (struct npf_ebpf_slot){ { BPF_JMP | BPF_JA },
+						       places + stage->count };
 		else if ((class == BPF_JMP || class == BPF_JMP32) &&
 			 BPF_OP(slot.insn.code) != BPF_CALL)
 			slot.label = places + i + 1 + slot.insn.off;

@@ -5,59 +5,22 @@
  */
 #include "libnpf/gate/classic.h"
 
-#include "compiler/backend/cbpf/cbpf.h"
-#include "libnpf/gate/mirror.h"
-#include "libnpf/gate/view.h"
+#include "libnpf/gate/classic_asm.h"
+#include "libnpf/gate/facts.h"
 
-#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <npf/live.h>
 #include <sys/socket.h>
 
-/* More than all the instructions around the two copies. */
-#define FRAMING 32
-
-struct writer {
-	const struct npf_gate_opts *opts;
-	const struct npf_tagged_link *link;
-	struct sock_filter *insns;
-	u32 count;
-	u32 spare; /* a scratch word for the length, or BPF_MEMWORDS */
-};
-
-static const struct sock_filter pass = BPF_STMT(BPF_RET, NPF_WHOLE);
-
-static struct sock_filter ancillary(int which)
+static void put_directions(struct npf_classic_writer *w)
 {
-	return (struct sock_filter)BPF_STMT(BPF_LD | BPF_ABS, SKF_AD_OFF + which);
-}
-
-static void put(struct writer *w, struct sock_filter insn)
-{
-	w->insns[w->count++] = insn;
-}
-
-/* Go on to the next instruction only if A is `k`, or else only if it is not. */
-static void put_if(struct writer *w, u32 k, bool equal)
-{
-	put(w, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, k, !equal, equal));
-}
-
-static void put_directions(struct writer *w)
-{
-	static const struct sock_filter drop = BPF_STMT(BPF_RET, 0);
 	u32 flags = w->opts->flags;
 
 	put(w, ancillary(SKF_AD_PKTTYPE));
-	if (flags & NPF_LIVE_NO_INCOMING) {
-		put_if(w, PACKET_OUTGOING, false);
-		put(w, drop);
-	}
-	put(w, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, PACKET_OUTGOING, 0, 3));
+	put_branch(w, BPF_JEQ, PACKET_OUTGOING, 0, flags & NPF_LIVE_NO_INCOMING ? 2 : 3);
 	put(w, ancillary(SKF_AD_IFINDEX));
-	put(w, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, NPF_LOOPBACK_IFINDEX, 0,
-					    !(flags & NPF_LIVE_NO_OUTGOING)));
-	put(w, drop);
+	put_branch(w, BPF_JEQ, NPF_LOOPBACK_IFINDEX, 0, !(flags & NPF_LIVE_NO_OUTGOING));
+	put_plain(w, BPF_RET, 0);
 }
 
 /* A load of bytes that the kernel does not hold in the packet. */
@@ -72,7 +35,7 @@ static struct sock_filter made_up(const struct npf_tagged_link *link, u32 at, u3
 		return ancillary(SKF_AD_PKTTYPE);
 	if (size == BPF_W && at && at == link->ifindex_at)
 		return ancillary(SKF_AD_IFINDEX);
-	return pass;
+	return passing();
 }
 
 static u32 bytes_missing(const struct npf_tagged_link *link, bool tagged)
@@ -80,7 +43,8 @@ static u32 bytes_missing(const struct npf_tagged_link *link, bool tagged)
 	return (link && link->cooked ? link->size : 0) + tagged * NPF_TAG_SIZE;
 }
 
-static struct sock_filter translate(const struct writer *w, struct sock_filter insn, bool tagged)
+static struct sock_filter translate(const struct npf_classic_writer *w, struct sock_filter insn,
+				    bool tagged)
 {
 	const struct npf_tagged_link *link = w->link;
 	u32 mode = BPF_MODE(insn.code), size = BPF_SIZE(insn.code);
@@ -89,32 +53,27 @@ static struct sock_filter translate(const struct writer *w, struct sock_filter i
 	if (!missing || BPF_CLASS(insn.code) > BPF_LDX || mode == BPF_IMM || mode == BPF_MEM)
 		return insn;
 	if (mode == BPF_LEN && w->spare < BPF_MEMWORDS)
-		return (struct sock_filter)BPF_STMT(BPF_CLASS(insn.code) | BPF_MEM, w->spare);
+		return statement(BPF_CLASS(insn.code) | BPF_MEM, w->spare);
 	if (mode == BPF_LEN)
-		return pass;
+		return passing();
 	if (insn.k >= missing + (link->cooked ? 0 : link->type_at)) {
 		insn.k -= missing;
 		return insn;
 	}
 	if (mode != BPF_IND && !link->cooked && insn.k + width <= link->type_at)
 		return insn;
-	return mode == BPF_ABS ? made_up(link, insn.k, size, tagged) : pass;
+	return mode == BPF_ABS ? made_up(link, insn.k, size, tagged) : passing();
 }
 
-static void put_copy(struct writer *w, const struct npf_cbpf *program, bool tagged)
+static void put_copy(struct npf_classic_writer *w, const struct npf_cbpf *program, bool tagged)
 {
 	if (w->spare < BPF_MEMWORDS && bytes_missing(w->link, tagged)) {
-		put(w, (struct sock_filter)BPF_STMT(BPF_LD | BPF_LEN, 0));
-		put(w, (struct sock_filter)BPF_STMT(BPF_ALU | BPF_ADD,
-						    bytes_missing(w->link, tagged)));
-		put(w, (struct sock_filter)BPF_STMT(BPF_ST, w->spare));
+		put_plain(w, BPF_LD | BPF_LEN, 0);
+		put_plain(w, BPF_ALU | BPF_ADD, bytes_missing(w->link, tagged));
+		put_plain(w, BPF_ST, w->spare);
 	}
-	for (u32 i = 0; i < program->count; i++) {
-		struct sock_filter insn;
-
-		memcpy(&insn, &program->insns[i], sizeof(insn));
-		put(w, translate(w, insn, tagged));
-	}
+	for (u32 i = 0; i < program->count; i++)
+		put(w, translate(w, insn_of(program, i), tagged));
 }
 
 static u32 spare_word(const struct npf_cbpf *program)
@@ -129,30 +88,27 @@ static u32 spare_word(const struct npf_cbpf *program)
 }
 
 /* Unless `both`, a packet with a stripped tag passes. */
-static void put_program(struct writer *w, const struct npf_cbpf *program, bool both)
+static void put_program(struct npf_classic_writer *w, const struct npf_cbpf *program, bool both)
 {
-	u32 skip;
+	u32 tagged;
 
-	put_directions(w);
-	if (w->link && w->link->cooked) {
-		put(w, ancillary(SKF_AD_PROTOCOL));
-		put(w, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, ETH_P_8021Q, 1, 0));
-		put_if(w, ETH_P_8021AD, true);
-		put(w, pass);
-	}
 	if (!w->link) {
 		put_copy(w, program, false);
 		return;
 	}
+	if (w->link->cooked) {
+		put(w, ancillary(SKF_AD_PROTOCOL));
+		pass_if(w, BPF_JEQ, ETH_P_8021Q, true);
+		pass_if(w, BPF_JEQ, ETH_P_8021AD, true);
+	}
 	put(w, ancillary(SKF_AD_VLAN_TAG_PRESENT));
-	put_if(w, 0, false);
-	skip = w->count;
-	put(w, pass);
+	tagged = jump_if(w, BPF_JEQ, 0, false);
 	put_copy(w, program, false);
-	if (!both)
-		return;
-	w->insns[skip] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, w->count - skip - 1);
-	put_copy(w, program, true);
+	land(w, tagged);
+	if (both)
+		put_copy(w, program, true);
+	else
+		put(w, passing());
 }
 
 static int attach(int fd, const struct sock_fprog *code)
@@ -163,11 +119,11 @@ static int attach(int fd, const struct sock_fprog *code)
 /* The socket is charged for the old filter too, which may leave no room for any new one. */
 static int attach_wide(const struct npf_classic *classic, int fd)
 {
-	struct sock_filter insns[FRAMING];
-	struct writer w = { classic->opts, .insns = insns };
+	struct sock_filter insns[NPF_CLASSIC_FRAMING];
+	struct npf_classic_writer w = { classic->opts, .insns = insns };
 
 	put_directions(&w);
-	put(&w, (struct sock_filter)BPF_STMT(BPF_RET, classic->wide_length));
+	put_plain(&w, BPF_RET, classic->wide_length);
 	if (!attach(fd, &(struct sock_fprog){ w.count, insns }))
 		return 0;
 	return setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &fd, sizeof(fd)) && errno != ENOENT
@@ -197,7 +153,9 @@ int npf_classic_attach(struct npf_classic *classic, int fd, bool now)
 	sockets = realloc(classic->sockets, (classic->socket_count + 1) * sizeof(*sockets));
 	if (sockets) {
 		classic->sockets = sockets;
-		err = now && (!classic->code.len || attach(fd, &classic->code)) ? attach_wide(classic, fd) : 0;
+		err = now && (!classic->code.len || attach(fd, &classic->code))
+			      ? attach_wide(classic, fd)
+			      : 0;
 	}
 	if (!err)
 		sockets[classic->socket_count++] = fd;
@@ -229,16 +187,22 @@ void npf_classic_take_over(struct npf_classic *classic)
 	pthread_mutex_unlock(&classic->lock);
 }
 
-static int attach_to_all(struct npf_classic *classic, const struct npf_cbpf *program, bool both)
+static int attach_to_all(struct npf_classic *classic, const struct npf_cbpf *program,
+			 struct npf_sight sight, bool both)
 {
-	struct writer w = { classic->opts, npf_tagged_link(classic->opts->linktype),
-			    malloc((2 * program->count + FRAMING) * sizeof(*w.insns)), 0,
-			    spare_word(program) };
+	struct npf_classic_writer w = { classic->opts, npf_tagged_link(classic->opts->linktype),
+					malloc((2 * program->count + NPF_CLASSIC_FRAMING) *
+					       sizeof(*w.insns)),
+					0, spare_word(program) };
 	int err;
 
 	if (!w.insns)
 		return -ENOMEM;
-	put_program(&w, program, both);
+	put_directions(&w);
+	if (sight.deep)
+		npf_classic_put_deep(&w, program, sight.flows);
+	else
+		put_program(&w, program, both);
 	err = w.count > BPF_MAXINSNS ? -E2BIG : 0;
 	pthread_mutex_lock(&classic->lock);
 	free(classic->code.filter);
@@ -270,31 +234,41 @@ static u32 choose_rules(const struct npf_listing *listing, u32 snaplen, struct n
 	return count;
 }
 
-int npf_classic_narrow(struct npf_classic *classic, const struct npf_listing *listing, char *why,
-		       size_t size)
+static int compile(const struct npf_listing *listing, u32 snaplen, struct npf_cbpf *program,
+		   struct npf_diag *diag)
 {
-	u32 snaplen = classic->opts->snaplen ? classic->opts->snaplen : NPF_WHOLE, length;
-	struct npf_diag diag = { .size = sizeof(diag) };
+	struct npf_listed *rules = malloc((listing->count + 1) * sizeof(*rules));
 	struct npf_listing chosen = *listing;
-	struct npf_listed *rules;
+	u32 length;
+	int err;
+
+	if (!rules)
+		return -ENOMEM;
+	chosen.rules = rules;
+	chosen.count = choose_rules(listing, snaplen ? snaplen : NPF_WHOLE, rules, &length);
+	err = npf_cbpf_compile(&chosen, length, program, diag);
+	free(rules);
+	return err;
+}
+
+int npf_classic_narrow(struct npf_classic *classic, const struct npf_listing *listing,
+		       struct npf_sight sight, char *why, size_t size)
+{
+	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_cbpf program;
 	int err;
 
 	if (listing->count > BPF_MAXINSNS)
 		return -E2BIG;
-	chosen.rules = rules = malloc((listing->count + 1) * sizeof(*rules));
-	if (!rules)
-		return -ENOMEM;
-	chosen.count = choose_rules(listing, snaplen, rules, &length);
-	err = npf_cbpf_compile(&chosen, length, &program, &diag);
-	free(rules);
+	err = sight.deep ? npf_classic_compile_deep(listing, &program, &diag)
+			 : compile(listing, classic->opts->snaplen, &program, &diag);
 	if (err) {
 		snprintf(why, size, "%s", diag.message);
 		return err;
 	}
-	err = attach_to_all(classic, &program, true);
-	if (err)
-		err = attach_to_all(classic, &program, false);
+	err = attach_to_all(classic, &program, sight, true);
+	if (err && !sight.deep)
+		err = attach_to_all(classic, &program, sight, false);
 	if (err == -ENOMEM)
 		snprintf(why, size, "its classic BPF does not fit net.core.optmem_max");
 	free(program.insns);

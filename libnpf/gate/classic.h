@@ -4,6 +4,7 @@
 #define NPF_LIBNPF_GATE_CLASSIC_H
 
 #include "compiler/backend/listing.h"
+#include "libnpf/gate/facts.h"
 #include "libnpf/gate/gate.h"
 
 #include <linux/filter.h>
@@ -29,7 +30,7 @@ void npf_classic_take_over(struct npf_classic *classic);
 void npf_classic_widen(struct npf_classic *classic, bool whole);
 
 /* Go from that to a superset of what these rules keep. */
-int npf_classic_narrow(struct npf_classic *classic, const struct npf_listing *listing, char *why,
-		       size_t size);
+int npf_classic_narrow(struct npf_classic *classic, const struct npf_listing *listing,
+		       struct npf_sight sight, char *why, size_t size);
 
 #endif

@@ -148,7 +148,10 @@ static int attach_socket(struct npf_gate_base *base, int fd)
 	const int *entry = &base->chain.entry;
 
 	if (base->level == NPF_GATE_NONE)
-		return setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &fd, sizeof(fd)) && errno != ENOENT ? -errno : 0;
+		return setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &fd, sizeof(fd)) &&
+				       errno != ENOENT
+			       ? -errno
+			       : 0;
 	if (base->level == NPF_GATE_EBPF &&
 	    setsockopt(fd, SOL_SOCKET, SO_ATTACH_BPF, entry, sizeof(*entry)))
 		return -errno;
@@ -178,7 +181,8 @@ static int explain_link(int ifindex, int err, struct npf_diag *diag)
 			strerror(-err));
 }
 
-int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, u32 first_socket, bool *native, struct npf_diag *diag)
+int npf_gate_attach_xdp(struct npf_gate *gate, int ifindex, u32 first_socket, bool *native,
+			struct npf_diag *diag)
 {
 	int link = -E2BIG;
 
@@ -201,21 +205,24 @@ static const char *obstacle_to(const struct npf_gate *gate, struct npf_filter *c
 		return gate->obstacle;
 	if (gate->base.level == NPF_GATE_EBPF)
 		return slots + count > NPF_CHAIN_MAX ? "there are too many filters" : NULL;
-	if (flows || count > 1 || filters[0]->opts.flags & NPF_FILTER_DEEP)
-		return "classic BPF cannot find flows or inner headers";
+	if (count > 1 || (flows && gate->now.flows))
+		return "classic BPF takes one filter";
+	if (flows && !(filters[0]->opts.flags & NPF_FILTER_DEEP))
+		return "only a deep filter tells it about flows";
 	return NULL;
 }
 
 static int follow_classic(struct npf_gate *gate, struct npf_filter *const *filters, u32 count,
-			  bool whole)
+			  bool flows, bool whole)
 {
 	int err;
 
 	free_keepers(&gate->now, true);
+	gate->now.flows = flows;
 	npf_classic_widen(&gate->base.classic, whole);
 	if (!count)
 		return 0;
-	err = npf_keeper_new(&gate->base, &(struct npf_keeper_opts){ filters[0] },
+	err = npf_keeper_new(&gate->base, &(struct npf_keeper_opts){ filters[0], .flows = flows },
 			     gate->now.keepers);
 	gate->now.keeper_count = !err;
 	return err;
@@ -299,7 +306,7 @@ int npf_gate_follow(struct npf_gate *gate, struct npf_filter *const *filters, u3
 	if (obstacle || !count)
 		count = next.slot_count = 0;
 	err = gate->base.level == NPF_GATE_CBPF
-		      ? follow_classic(gate, filters, count, count || obstacle)
+		      ? follow_classic(gate, filters, count, flows, count || obstacle)
 		      : follow_ebpf(gate, filters, count, &next, obstacle);
 	npf_release(&gate->idle, !!obstacle);
 	pthread_mutex_unlock(&gate->lock);

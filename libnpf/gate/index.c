@@ -30,12 +30,13 @@ static bool sees_shape(const struct npf_mirror *mirror, const struct npf_shape *
 		struct npf_field field = shape->parts[i].field, second = field;
 
 		second.offset += shape->parts[i].pick == NPF_PICK_FIRST ? 0 : field.width;
-		if (!npf_mirror_sees(mirror, field, shape->parts[i].mask) ||
-		    !npf_mirror_sees(mirror, second, shape->parts[i].mask))
+		if (!npf_can_see(npf_sight_of(mirror), field, shape->parts[i].mask) ||
+		    !npf_can_see(npf_sight_of(mirror), second, shape->parts[i].mask))
 			return false;
 	}
 	return !shape->protocol_mask ||
-	       npf_mirror_sees(mirror, mirror->target->program.selector, shape->protocol_mask);
+	       npf_can_see(npf_sight_of(mirror), mirror->target->program.selector,
+			   shape->protocol_mask);
 }
 
 /* A key that leaves tests out passes more than its rule, which is worth it only among many. */

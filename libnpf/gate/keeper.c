@@ -79,7 +79,8 @@ static int load_classic(struct npf_keeper *keeper, char *why, size_t size)
 	int err = npf_listing_gather(keeper->mirror.filter, keeper->mirror.target, &listing);
 
 	if (!err || err == -EPROTONOSUPPORT)
-		err = npf_classic_narrow(&keeper->base->classic, &listing, why, size);
+		err = npf_classic_narrow(&keeper->base->classic, &listing,
+					 npf_sight_of(&keeper->mirror), why, size);
 	free((void *)listing.rules);
 	return err;
 }
@@ -198,7 +199,9 @@ static void after(struct npf_watcher *watcher, const struct npf_commit *commit, 
 			lose_track(keeper, err);
 		tick(keeper, false);
 	}
-	if (keeper->lost && mirror->flows)
+	if (is_classic(keeper) && mirror->flows)
+		fail(keeper, -ENOTSUP, "classic BPF cannot keep the flows from before an edit");
+	if ((is_classic(keeper) || keeper->lost) && mirror->flows)
 		return;
 	if (is_classic(keeper) || keeper->lost || mirror->too_narrow || mirror->too_wide)
 		ask_for_reload(keeper);

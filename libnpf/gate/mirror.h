@@ -11,6 +11,7 @@
 
 #include "libnpf/filter/filter.h"
 #include "libnpf/gate/chain.h"
+#include "libnpf/gate/facts.h"
 #include "libnpf/gate/store.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 	NPF_MIRROR_SETS = 28,
 	/* In the index, a key's first word is the number of its shape. */
 	NPF_SHORT_KEY = 8,
+	NPF_CODED_MEMBERS = 64,
 };
 
 /*
@@ -67,10 +69,21 @@ struct npf_mirror {
 	struct npf_keys keys;
 };
 
+static inline struct npf_sight npf_sight_of(const struct npf_mirror *mirror)
+{
+	return (struct npf_sight){ mirror->target->program.deep, mirror->flows };
+}
+
 static inline u64 npf_rank_of(const struct npf_rule *rule)
 {
 	/* Groups count up and down from 2^63. */
 	return (rule->order.group - (1ull << 63) + (1ull << 59)) << 1 | npf_rule_drops(rule);
+}
+
+/* A list in an expression never changes, and a short one is quicker to compare than to look up. */
+static inline bool npf_set_is_code(const struct npf_members *set)
+{
+	return set->ordered && set->width <= 4 && set->ordered_count <= NPF_CODED_MEMBERS;
 }
 
 static inline struct npf_store *npf_index_store(struct npf_mirror *mirror,
@@ -103,13 +116,5 @@ bool npf_copies_are_brittle(const struct npf_mirror *mirror, const struct npf_co
 
 /* program.c. Put a program for all this into the slot. */
 int npf_mirror_load(struct npf_mirror *mirror, char *why, size_t size);
-
-/* facts.c. Whether a program can tell these bits of a field, and the outcome of this test. */
-bool npf_mirror_sees(const struct npf_mirror *mirror, struct npf_field field, u32 mask);
-bool npf_mirror_decides(const struct npf_mirror *mirror, const struct npf_insn *insn);
-/* For each slot of a tree, the outcome that helps it match. The caller frees it. */
-bool *npf_helpful_outcomes(const struct npf_tree *tree);
-/* How many bytes of a packet a tree may read, or NPF_WHOLE. */
-u32 npf_tree_reach(const struct npf_tree *tree);
 
 #endif

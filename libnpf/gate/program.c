@@ -96,24 +96,45 @@ static void search_shape(struct writer *w, u32 number)
 	npf_ebpf_place(f, done);
 }
 
-/* What a set makes of a key that is cut short depends on its members. */
-static void test_set(struct writer *w, const struct npf_set_copy *copy, const struct npf_insn *insn,
-		     u32 yes)
+/* The key's one word is in R0. */
+static void compare_members(struct npf_ebpf_function *f, const struct npf_members *set, u32 yes)
 {
-	struct npf_view view = w->view;
+	for (u32 i = 0; i < set->ordered_count; i++) {
+		const struct npf_prefix *prefix = &set->ordered[i];
+		bool whole = npf_prefix_bits(prefix->bits) == 8 * set->width;
+
+		if (!whole) {
+			alu32(f, BPF_MOV, R1, R0);
+			alu32k(f, BPF_AND, R1, npf_prefix_mask(npf_prefix_bits(prefix->bits), 0));
+		}
+		branchk(f, BPF_JMP32 | BPF_JEQ, whole ? R0 : R1, prefix->word[0], yes);
+	}
+}
+
+static void read_key_word(const struct npf_view *view, struct npf_ebpf_spot spot, u32 bytes_left)
+{
+	npf_ebpf_read(&view->frame, spot, bytes_left < 4 ? 2 : 4, ~0u);
+	if (bytes_left < 4)
+		alu32k(view->frame.f, BPF_LSH, R0, 16);
+}
+
+/* What a set makes of a key that is cut short depends on its members. `copy` may be NULL. */
+static void test_set(struct npf_view view, const struct npf_members *set,
+		     const struct npf_set_copy *copy, const struct npf_insn *insn, u32 yes)
+{
 	struct npf_ebpf_function *f = view.frame.f;
-	u32 width = copy->members->width;
 	struct npf_ebpf_spot spot;
 
 	view.frame.fault = view.unsure;
 	spot = npf_ebpf_locate(&view.frame, npf_insn_field(insn));
-	for (u32 side = 0; side < (insn->sides == NPF_SIDES_ONE ? 1 : 2); side++) {
-		for (u32 at = 0; at < width; at += 4) {
-			u32 bytes = width - at < 4 ? 2 : 4;
-
-			npf_ebpf_read(&view.frame, further(spot, side * width + at), bytes, ~0u);
-			if (bytes == 2)
-				alu32k(f, BPF_LSH, R0, 16);
+	for (u32 sides = insn->sides == NPF_SIDES_ONE ? 1 : 2; sides--; spot.offset += set->width) {
+		if (!copy) {
+			read_key_word(&view, spot, set->width);
+			compare_members(f, set, yes);
+			continue;
+		}
+		for (u32 at = 0; at < set->width; at += 4) {
+			read_key_word(&view, further(spot, at), set->width - at);
 			swap_bytes(f, R0, 4);
 			store(f, BPF_W, FP, STORE_WORDS + (int)at, R0);
 		}
@@ -132,15 +153,15 @@ static struct npf_set_copy *copy_for(const struct writer *w, const struct trial 
 
 static bool can_test(const struct writer *w, const struct trial *trial, const struct npf_insn *insn)
 {
-	return npf_mirror_decides(w->mirror, insn) &&
-	       (insn->op != NPF_INSN_SET || copy_for(w, trial, insn));
+	return npf_can_decide(npf_sight_of(w->mirror), insn) &&
+	       (insn->op != NPF_INSN_SET || copy_for(w, trial, insn) ||
+		npf_set_is_code(trial->code->tree.sets[insn->param[0]]));
 }
 
 /* What a rule's tree holds that bears on all of its steps. */
 struct survey {
 	bool guesses; /* a test that cannot be made */
 	bool named;   /* a set whose copy may lag */
-	bool jumps;   /* with these, no outcome is known to help */
 };
 
 static struct survey survey(const struct writer *w, const struct trial *trial)
@@ -148,10 +169,8 @@ static struct survey survey(const struct writer *w, const struct trial *trial)
 	const struct npf_tree *tree = &trial->code->tree;
 	struct survey found = { 0 };
 
-	for (const struct npf_insn *insn = tree->insns; insn < tree->insns + tree->count; insn++) {
-		found.jumps |= insn->op == NPF_INSN_JUMP;
+	for (const struct npf_insn *insn = tree->insns; insn < tree->insns + tree->count; insn++)
 		found.named |= insn->op == NPF_INSN_SET && tree->sets[insn->param[0]]->name;
-	}
 	for (u32 i = 0; i < trial->code->step_count; i++)
 		found.guesses |= !can_test(w, trial, trial->code->steps[i].insn);
 	return found;
@@ -171,8 +190,9 @@ static void try_step(struct writer *w, const struct trial *trial, const struct n
 	} else if (insn->op == NPF_INSN_SET) {
 		struct npf_set_copy *copy = copy_for(w, trial, insn);
 
-		copy->used = true;
-		test_set(w, copy, insn, yes);
+		if (copy)
+			copy->used = true;
+		test_set(w->view, trial->code->tree.sets[insn->param[0]], copy, insn, yes);
 		jump(f, no);
 	} else {
 		npf_ebpf_test(&w->view.frame, &trial->code->tree, insn, no, yes);
@@ -189,6 +209,7 @@ static void try_steps(struct writer *w, const struct trial *trial)
 	struct npf_ebpf_function *f = w->view.frame.f;
 	struct survey found = survey(w, trial);
 	struct npf_ebpf_route *routes = found.guesses ? NULL : npf_ebpf_route(code);
+	bool may_guess = !trial->drops && !npf_tree_jumps(&code->tree);
 	u32 fault = npf_ebpf_labels(f, 1);
 
 	w->view.unsure = trial->targets + (trial->drops ? NPF_REJECT : NPF_ACCEPT);
@@ -199,8 +220,7 @@ static void try_steps(struct writer *w, const struct trial *trial)
 			continue;
 		npf_ebpf_place(f, trial->targets + NPF_FIRST_STEP + i);
 		try_step(w, trial, code->steps[i].insn,
-			 routes ? routes[i].next : code->steps[i].next,
-			 !trial->drops && !found.jumps);
+			 routes ? routes[i].next : code->steps[i].next, may_guess);
 	}
 	npf_ebpf_place(f, fault);
 	npf_view_doubt_if_cut(&w->view);

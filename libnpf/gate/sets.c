@@ -74,7 +74,8 @@ int npf_copies_make(struct npf_mirror *mirror, const struct npf_coded *coded, u6
 	for (u32 i = 0; i < tree->count && !err; i++) {
 		const struct npf_insn *insn = &tree->insns[i];
 
-		if (insn->op == NPF_INSN_SET && npf_mirror_decides(mirror, insn))
+		if (insn->op == NPF_INSN_SET && !npf_set_is_code(tree->sets[insn->param[0]]) &&
+		    npf_can_decide(npf_sight_of(mirror), insn))
 			err = make(mirror, tree->sets[insn->param[0]], helpful[i] != drops, drops,
 				   generation);
 	}

@@ -66,7 +66,4 @@ void npf_view_walk(struct npf_view *view, bool flows);
 /* Exchange the addresses and the ports that were found. */
 void npf_view_turn(const struct npf_view *view);
 
-/* Whether these bits of struct npf_headers are the same for each packet of a stream. */
-bool npf_walked_is_steady(u32 offset, u32 width, u32 mask);
-
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The header walk in eBPF, for ordinary packets. AT holds the offset of the header at hand. */
-#include "libnpf/gate/view.h"
 #include "vm/walk.h"
+#include "libnpf/gate/facts.h"
+#include "libnpf/gate/view.h"
 
 #include <linux/if_ether.h>
 #include <netinet/in.h>
@@ -10,8 +11,6 @@
 
 enum {
 	TAGS = 2,
-	ENDS = NPF_FOUND_SRC4 | NPF_FOUND_DST4 | NPF_FOUND_SRC6 | NPF_FOUND_DST6 |
-	       NPF_FOUND_SRC_PORT | NPF_FOUND_DST_PORT,
 };
 
 _Static_assert(PLACE(vlans[TAGS]) == NPF_VIEW_WALKED_SIZE && NPF_VIEW_WALKED_SIZE <= 8 * NPF_BASES,
@@ -160,8 +159,7 @@ static void walk_transport(const struct npf_view *view, bool flows)
 	branchk(f, BPF_JMP32 | BPF_JEQ, HELD, IPPROTO_UDP, ports);
 	branchk(f, BPF_JMP32 | BPF_JEQ, HELD, IPPROTO_SCTP, ports);
 	for (u32 n = 0; n <= UINT8_MAX; n++) {
-		if (npf_walk_extension(n) || n == IPPROTO_IPIP || n == IPPROTO_IPV6 ||
-		    n == IPPROTO_GRE)
+		if (npf_walk_goes_on(n))
 			branchk(f, BPF_JMP32 | BPF_JEQ, HELD, n, view->unsure);
 	}
 	jump(f, done);
@@ -222,17 +220,4 @@ void npf_view_turn(const struct npf_view *view)
 	npf_ebpf_place(f, ip6);
 	exchange(f, PLACE(ip6), 16);
 	npf_ebpf_place(f, done);
-}
-
-bool npf_walked_is_steady(u32 offset, u32 width, u32 mask)
-{
-	_Static_assert(ENDS <= UINT8_MAX && PLACE(type) == 4, "these end the word `found`");
-
-	for (int at = (int)(offset + width) - 1; at >= (int)offset; at--, mask >>= 8) {
-		u32 steady = at >= PLACE(type) && at < PLACE(link) ? UINT8_MAX : 0;
-
-		if (mask & UINT8_MAX & ~(at == PLACE(type) - 1 ? ENDS : steady))
-			return false;
-	}
-	return true;
 }

@@ -60,8 +60,9 @@ static inline void note_warning(void *context, const char *message)
 
 static inline void bench_open(struct bench *bench, struct setup setup)
 {
-	struct npf_gate_opts opts = { setup.linktype, setup.snaplen, 0, setup.flags, setup.level,
-				      -1, note_warning, bench };
+	struct npf_gate_opts opts = { setup.linktype, setup.snaplen, 0,
+				      setup.flags,    setup.level,   -1,
+				      note_warning,   bench };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	bool native;
 	int err;
@@ -70,15 +71,20 @@ static inline void bench_open(struct bench *bench, struct setup setup)
 	veth_pair("va", "vb", 1);
 	if (setup.xdp)
 		opts.sockets_map = npf_sys_map(BPF_MAP_TYPE_XSKMAP, "test", 4, 4, 1, 0);
-	*bench = (struct bench){ setup, NULL, veth_socket("va"), open_tap("vb", setup.linktype),
-				 open_tap("vb", setup.linktype), opts.sockets_map };
+	*bench = (struct bench){ setup,
+				 NULL,
+				 veth_socket("va"),
+				 open_tap("vb", setup.linktype),
+				 open_tap("vb", setup.linktype),
+				 opts.sockets_map };
 	err = npf_gate_new(&opts, &bench->gate, &diag);
 	if (err == -EPERM) {
 		print_message("This test cannot run: %s\n", diag.message);
 		skip();
 	}
-	if (err || (setup.xdp ? npf_gate_attach_xdp(bench->gate, if_nametoindex("vb"), 0, &native, &diag)
-			      : npf_gate_attach_socket(bench->gate, bench->gated, &diag)))
+	if (err ||
+	    (setup.xdp ? npf_gate_attach_xdp(bench->gate, if_nametoindex("vb"), 0, &native, &diag)
+		       : npf_gate_attach_socket(bench->gate, bench->gated, &diag)))
 		fail_msg("%s", diag.message);
 }
 
@@ -101,6 +107,19 @@ static inline void put16(uint8_t *at, uint32_t value)
 {
 	at[0] = value >> 8;
 	at[1] = value;
+}
+
+/* A gate must let go of a filter before that is freed. */
+static inline void release(struct bench *bench, struct npf_filter *filter)
+{
+	follow(bench, NULL, false);
+	npf_filter_free(filter);
+}
+
+/* An emulated kernel gets a share of the work. */
+static inline uint32_t share_of(uint32_t count)
+{
+	return (count - 1) / setting("NPF_TEST_SHARE", 1) + 1;
 }
 
 /* Returns its size. */
@@ -128,7 +147,7 @@ static inline bool receive_plain(struct bench *bench, uint32_t *held)
 	uint64_t control[8];
 	struct sockaddr_ll from;
 	struct msghdr message = { &from, sizeof(from), &(struct iovec){ bytes, sizeof(bytes) },
-				  1, control, sizeof(control) };
+				  1,	 control,      sizeof(control) };
 	ssize_t size = recvmsg(bench->plain, &message, MSG_DONTWAIT);
 	const struct tpacket_auxdata *aux = (void *)CMSG_DATA((struct cmsghdr *)control);
 	uint8_t *type, *rest;
@@ -223,6 +242,36 @@ static inline uint32_t add_tags(uint8_t *frame, uint32_t size, const uint32_t *t
 		put16(at + 2, id);
 	}
 	return size;
+}
+
+/* Whether a UDP packet from 10.0.0.0 + `from` to this port passes. */
+static inline bool udp_passes(struct bench *bench, uint32_t from, uint16_t port)
+{
+	uint8_t frame[VETH_UDP_SIZE];
+
+	veth_udp(frame, sizeof(frame), from, 0, port, 0);
+	assert_true(transmit(bench, frame, sizeof(frame)));
+	return bench->passed;
+}
+
+/* 10.0.0.0 + `number`. */
+static inline struct npf_member host(uint32_t number)
+{
+	struct npf_member member = { NPF_MEMBER_IPV4, { 10, number >> 16, number >> 8, number } };
+
+	memcpy(member.high, member.low, sizeof(member.high));
+	return member;
+}
+
+static inline npf_rule_t add(struct npf_filter *filter, const char *text, bool drops)
+{
+	struct npf_actions actions = { sizeof(actions), drops ? NPF_ACTION_DROP : 0 };
+	struct npf_rule_opts opts = { sizeof(opts), .actions = &actions,
+				      .flags = drops ? NPF_RULE_FIRST : 0 };
+	npf_rule_t rule;
+
+	assert_int_equal(npf_rule_add(filter, text, &opts, &rule, NULL), 0);
+	return rule;
 }
 
 static inline struct npf_filter *filter_of(const char *text, uint32_t linktype, uint32_t flags)

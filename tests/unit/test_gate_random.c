@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Random filters, edits and packets: a gate stops nothing that is kept, and most of the rest. */
+#include "stream/packet/datagram.h"
 #include "tests/support/expressions.h"
 #include "tests/support/keyed.h"
 #include "tests/support/passes.h"
 #include "tests/support/wrapping.h"
 #include "tests/unit/gate_check.h"
-#include "stream/packet/datagram.h"
 
 #include <inttypes.h>
 
@@ -13,17 +13,10 @@
 #define RULES 40
 
 struct search {
-	const char *name;
 	struct setup setup;
 	uint32_t flags;	  /* NPF_FILTER_ */
 	uint32_t percent; /* of the unwanted packets, at least, are stopped */
 };
-
-/* An emulated kernel gets a share of the rounds. */
-static uint64_t rounds(uint64_t usual)
-{
-	return (test_rounds(usual) - 1) / setting("NPF_TEST_SHARE", 1) + 1;
-}
 
 /* Some get further tags, and some a tunnel. */
 static struct packets traffic(struct rng *rng)
@@ -86,7 +79,7 @@ static void expressions(void **state)
 	struct bench bench;
 
 	bench_open(&bench, search->setup);
-	for (uint64_t round = 0; round < rounds(80); round++) {
+	for (uint64_t round = 0; round < test_rounds(share_of(50)); round++) {
 		struct npf_filter *filter = filter_of(NULL, link, search->flags);
 		struct packets packets = traffic(&rng);
 		char what[4000] = "";
@@ -150,7 +143,8 @@ static void edit_one(struct editor *e)
 	else if (kind < 7)
 		assert_true(npf_set_remove(e->filter, set, member) >= 0);
 	else if (kind == 7)
-		assert_int_equal(npf_set_assign(e->filter, set, e->members, member - e->members, NULL), 0);
+		assert_int_equal(
+			npf_set_assign(e->filter, set, e->members, member - e->members, NULL), 0);
 	else if (kind == 8)
 		npf_rule_replace(e->filter, *rule, NULL, &actions, NULL);
 	else if (npf_rule_remove(e->filter, *rule))
@@ -162,7 +156,8 @@ static void edit(struct editor *e)
 	npf_filter_begin(e->filter);
 	for (uint32_t count = PICK(&e->rng, 1, 1, 1, 5); count--;)
 		edit_one(e);
-	assert_int_equal((one_in(&e->rng, 10) ? npf_filter_abort : npf_filter_commit)(e->filter), 0);
+	assert_int_equal((one_in(&e->rng, 10) ? npf_filter_abort : npf_filter_commit)(e->filter),
+			 0);
 }
 
 static void editor_start(struct editor *e, uint32_t flags)
@@ -179,8 +174,7 @@ static void editor_start(struct editor *e, uint32_t flags)
 
 static void editor_end(struct editor *e, struct bench *bench)
 {
-	follow(bench, NULL, false);
-	npf_filter_free(e->filter);
+	release(bench, e->filter);
 	packets_free(&e->packets);
 }
 
@@ -191,7 +185,7 @@ static void edits(void **state)
 	struct bench bench;
 
 	bench_open(&bench, search->setup);
-	for (uint64_t round = 0; round < rounds(6); round++) {
+	for (uint64_t round = 0; round < test_rounds(share_of(4)); round++) {
 		editor_start(&e, search->flags);
 		follow(&bench, e.filter, false);
 		for (uint32_t i = 0; i < 25; i++) {
@@ -212,8 +206,10 @@ static void edits(void **state)
 static void try_flow(struct bench *bench, struct npf_filter *filter, const struct packet *first,
 		     bool *admitted)
 {
-	struct npf_datagram d = { .frame = { .data = first->data, .caplen = first->caplen,
-					     .len = first->caplen, .linktype = NPF_LINK_ETHERNET } };
+	struct npf_datagram d = { .frame = { .data = first->data,
+					     .caplen = first->caplen,
+					     .len = first->caplen,
+					     .linktype = NPF_LINK_ETHERNET } };
 	struct npf_dissector dissector = { 0 };
 	struct npf_fragment fragment;
 	uint8_t later[FRAME_MAX];
@@ -246,7 +242,7 @@ static void flows(void **state)
 	struct bench bench;
 
 	bench_open(&bench, search->setup);
-	for (uint64_t round = 0; round < rounds(60); round++) {
+	for (uint64_t round = 0; round < test_rounds(share_of(40)); round++) {
 		bool admitted[PACKETS] = { 0 };
 		char what[4000] = "";
 
@@ -254,7 +250,8 @@ static void flows(void **state)
 		if (round % 4) {
 			npf_filter_free(e.filter);
 			e.filter = filter_of(NULL, NPF_LINK_ETHERNET, search->flags);
-			add_expression(&e.rng, e.filter, NPF_LINK_ETHERNET, NULL, what, sizeof(what));
+			add_expression(&e.rng, e.filter, NPF_LINK_ETHERNET, NULL, what,
+				       sizeof(what));
 		}
 		follow(&bench, e.filter, true);
 		for (uint32_t left = round % 4 ? 1 : 15; left--; edit(&e)) {
@@ -267,7 +264,13 @@ static void flows(void **state)
 	finish(&bench, search->percent);
 }
 
-#define SEARCH(test, name, ...) { name, test, NULL, NULL, &(struct search){ name, __VA_ARGS__ } }
+#define SEARCH(test, name, ...)                          \
+	{                                                \
+		name, test, NULL, NULL, &(struct search) \
+		{                                        \
+			__VA_ARGS__                      \
+		}                                        \
+	}
 #define ETHER NPF_LINK_ETHERNET
 #define SLL NPF_LINK_LINUX_SLL
 #define SLL2 NPF_LINK_LINUX_SLL2
@@ -285,7 +288,8 @@ int main(void)
 		SEARCH(expressions, "cut", { ETHER, EBPF, 40 }, 0, 60),
 		SEARCH(expressions, "xdp", { ETHER, EBPF, 0, true }, 0, 90),
 		SEARCH(expressions, "deep", { ETHER, EBPF }, DEEP, 20),
-		SEARCH(expressions, "deep_outer", { ETHER, EBPF, 64 }, DEEP | NPF_FILTER_NO_TUNNELS, 15),
+		SEARCH(expressions, "deep_outer", { ETHER, EBPF, 64 }, DEEP | NPF_FILTER_NO_TUNNELS,
+		       15),
 		SEARCH(expressions, "deep_cooked", { SLL, EBPF }, DEEP, 20),
 		SEARCH(expressions, "deep_cooked2", { SLL2, EBPF }, DEEP, 20),
 		SEARCH(expressions, "deep_raw", { NPF_LINK_RAW, EBPF }, DEEP, 20),
@@ -295,6 +299,9 @@ int main(void)
 		SEARCH(expressions, "classic_cooked2", { SLL2, CBPF }, 0, 70),
 		SEARCH(expressions, "classic_raw", { NPF_LINK_RAW, CBPF }, 0, 85),
 		SEARCH(expressions, "classic_cut", { ETHER, CBPF, 40 }, 0, 60),
+		SEARCH(expressions, "classic_deep", { ETHER, CBPF }, DEEP, 10),
+		SEARCH(expressions, "classic_deep_cooked", { SLL2, CBPF }, DEEP, 10),
+		SEARCH(expressions, "classic_deep_raw", { NPF_LINK_RAW, CBPF }, DEEP, 10),
 		SEARCH(expressions, "none", { ETHER, NPF_GATE_NONE }, 0, 0),
 		SEARCH(edits, "edits", { ETHER, EBPF }, 0, 60),
 		SEARCH(edits, "edits_cut", { ETHER, EBPF, 36 }, 0, 30),
@@ -302,6 +309,8 @@ int main(void)
 		SEARCH(edits, "edits_xdp", { ETHER, EBPF, 0, true }, 0, 60),
 		SEARCH(edits, "edits_deep", { ETHER, EBPF }, DEEP, 15),
 		SEARCH(edits, "edits_classic", { ETHER, CBPF }, 0, 40),
+		SEARCH(edits, "edits_classic_deep", { ETHER, CBPF }, DEEP, 1),
+		SEARCH(flows, "flows_classic", { ETHER, CBPF }, DEEP, 3),
 		SEARCH(flows, "flows", { ETHER, EBPF }, DEEP, 20),
 		SEARCH(flows, "flows_xdp", { ETHER, EBPF, 0, true }, DEEP, 20),
 		SEARCH(flows, "flows_shallow", { ETHER, EBPF }, 0, 0),

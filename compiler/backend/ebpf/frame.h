@@ -32,7 +32,7 @@ _Static_assert(-TERMS <= 512 - 2 * 32 && TERMS <= KEY, "eBPF has 512 bytes of st
 struct npf_ebpf_frame {
 	struct npf_ebpf_program *program;
 	struct npf_ebpf_function *f;
-	u32 fault; /* the label that a failed load leads to */
+	u32 fault;			      /* the label that a failed load leads to */
 	const struct npf_ebpf_access *access; /* if not NULL, `program` is unused */
 };
 

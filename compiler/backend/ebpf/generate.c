@@ -59,7 +59,8 @@ static int check_code(struct npf_ebpf_program *program, const struct npf_code *c
 	return 0;
 }
 
-void npf_ebpf_load_part(const struct npf_ebpf_frame *frame, const struct npf_part *part, bool second)
+void npf_ebpf_load_part(const struct npf_ebpf_frame *frame, const struct npf_part *part,
+			bool second)
 {
 	struct npf_ebpf_function *f = frame->f;
 	struct npf_field field = part->field;
@@ -94,7 +95,8 @@ static void search_shape(struct npf_ebpf_frame *frame, u32 number)
 		frame->fault = npf_ebpf_labels(f, 1);
 		npf_ebpf_clear_key(f, shape->count);
 		for (u32 i = 0; i < shape->count; i++) {
-			npf_ebpf_load_part(frame, &shape->parts[i], sides >> (shape->count - 1 - i) & 1);
+			npf_ebpf_load_part(frame, &shape->parts[i],
+					   sides >> (shape->count - 1 - i) & 1);
 			store(f, BPF_W, FP, KEY + 4 * i, R0);
 		}
 		aluk(f, BPF_MOV, R2, number << NPF_EBPF_TAG_SHIFT | NPF_EBPF_SHAPE);

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What edits cost a gate, and that no packet falls between them. */
+#include "libnpf/filter/filter.h"
+#include "tests/unit/gate_check.h"
+
+#define ETHER NPF_LINK_ETHERNET
+#define EDITS 10000
+
+static uint32_t loads;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+__typeof__(npf_sys_load) __real_npf_sys_load, __wrap_npf_sys_load;
+
+int __wrap_npf_sys_load(struct npf_ebpf_function *f, bool xdp, char *why, size_t size)
+{
+	__atomic_add_fetch(&loads, 1, __ATOMIC_RELAXED);
+	return __real_npf_sys_load(f, xdp, why, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static npf_rule_t add_session(struct npf_filter *filter, uint32_t number, bool drops)
+{
+	char text[100];
+
+	snprintf(text, sizeof(text),
+		 "udp and host 10.%u.%u.%u and host 10.0.0.0 and port 1024 and port 9",
+		 number >> 16, number >> 8 & 0xff, number & 0xff);
+	return add(filter, text, drops);
+}
+
+/* They outgrow the hash map. */
+static void members_take_no_program(void **state)
+{
+	static const char *const texts[] = { "src host @a", "not src host @a" };
+	uint32_t count = share_of(20000);
+
+	(void)state;
+	for (uint32_t negated = 0; negated < 2; negated++) {
+		struct npf_filter *filter = filter_of(texts[negated], ETHER, 0);
+		struct bench bench;
+
+		bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+		follow(&bench, filter, false);
+		loads = 0;
+		for (uint32_t i = 0; i < 2 * count; i++) {
+			struct npf_member member = host(i % count);
+
+			assert_int_equal(
+				(i < count ? npf_set_add : npf_set_remove)(filter, "a", &member),
+				1);
+			if (i % 97)
+				continue;
+			assert_int_equal(udp_passes(&bench, i % count, 1), (i < count) ^ negated);
+			assert_int_equal(udp_passes(&bench, count, 1), negated);
+		}
+		assert_int_equal(loads, 0);
+		bench_close(&bench);
+		npf_filter_free(filter);
+	}
+}
+
+/* They outgrow it too. */
+static void sessions_take_one_program(void **state)
+{
+	uint32_t count = share_of(70000);
+	npf_rule_t *rules = calloc(count, sizeof(*rules));
+
+	(void)state;
+	for (uint32_t drops = 0; drops < 2; drops++, count /= 50) {
+		struct npf_filter *filter = filter_of(drops ? "udp" : NULL, ETHER, NPF_FILTER_DEEP);
+		struct bench bench;
+
+		bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+		follow(&bench, filter, false);
+		loads = 0;
+		for (uint32_t i = 0; i < 2 * count; i++) {
+			if (i < count)
+				rules[i] = add_session(filter, 1 + i, drops);
+			else
+				assert_int_equal(npf_rule_remove(filter, rules[i - count]), 0);
+			if (i % 97)
+				continue;
+			npf_gate_settle(bench.gate);
+			assert_int_equal(udp_passes(&bench, 1 + i % count, 9), (i < count) ^ drops);
+			assert_int_equal(udp_passes(&bench, 1 + i % count, 10), drops);
+		}
+		assert_int_equal(loads, 1);
+		bench_close(&bench);
+		npf_filter_free(filter);
+	}
+	free(rules);
+}
+
+struct witness {
+	struct npf_watcher watcher;
+	struct bench *bench;
+	int veto;
+	uint32_t passed, afters;
+};
+
+/* The gate has been told by now, and the commit may yet fail. */
+static int witness_before(struct npf_watcher *watcher, const struct npf_commit *commit)
+{
+	struct witness *witness = (void *)watcher;
+
+	(void)commit;
+	witness->passed = udp_passes(witness->bench, 1, 9) + udp_passes(witness->bench, 2, 9);
+	return witness->veto;
+}
+
+static void witness_after(struct npf_watcher *watcher, const struct npf_commit *commit,
+			  bool published)
+{
+	(void)commit;
+	((struct witness *)watcher)->afters += published;
+}
+
+/* Stop keeping host 1, and keep host 2, in one of three ways. */
+static int move_on(struct npf_filter *filter, uint32_t way, npf_rule_t session)
+{
+	struct npf_member one = host(1), two = host(2);
+
+	npf_filter_begin(filter);
+	if (!way) {
+		assert_int_equal(npf_set_remove(filter, "a", &one), 1);
+		assert_int_equal(npf_set_add(filter, "a", &two), 1);
+	} else if (way == 1) {
+		assert_int_equal(npf_set_assign(filter, "a", &two, 1, NULL), 0);
+	} else {
+		assert_int_equal(npf_rule_remove(filter, session), 0);
+		add_session(filter, 2, false);
+	}
+	return npf_filter_commit(filter);
+}
+
+static void both_pass_during_a_commit(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 6; i++) {
+		struct npf_filter *filter = filter_of("src host @a", ETHER, 0);
+		struct bench bench;
+		struct witness witness = { { witness_before, witness_after }, &bench };
+		struct npf_member one = host(1);
+		npf_rule_t session = 0;
+
+		bench_open(&bench, (struct setup){ ETHER, i % 2 ? NPF_GATE_CBPF : NPF_GATE_EBPF });
+		assert_int_equal(npf_watcher_add(filter, &witness.watcher), 0);
+		follow(&bench, filter, false);
+		if (i / 2 < 2)
+			assert_int_equal(npf_set_add(filter, "a", &one), 1);
+		else
+			session = add_session(filter, 1, false);
+		for (uint32_t moved = 0; moved < 2; moved++) {
+			witness.veto = moved ? 0 : -EIO;
+			witness.passed = witness.afters = 0;
+			npf_gate_settle(bench.gate);
+			assert_int_equal(move_on(filter, i / 2, session), witness.veto);
+			assert_int_equal(witness.passed, 2);
+			assert_int_equal(witness.afters, moved);
+			npf_gate_settle(bench.gate);
+			assert_int_equal(udp_passes(&bench, 1, 9), !moved);
+			assert_int_equal(udp_passes(&bench, 2, 9), moved);
+		}
+		bench_close(&bench);
+		npf_watcher_remove(filter, &witness.watcher);
+		npf_filter_free(filter);
+	}
+}
+
+static void following_may_start_inside_an_edit(void **state)
+{
+	struct npf_filter *filter = filter_of("src host @a", ETHER, 0);
+	struct npf_member member = host(1);
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	npf_filter_begin(filter);
+	assert_int_equal(npf_set_add(filter, "a", &member), 1);
+	follow(&bench, filter, false);
+	assert_false(udp_passes(&bench, 1, 9));
+	assert_int_equal(npf_filter_commit(filter), 0);
+	assert_true(udp_passes(&bench, 1, 9));
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
+struct sender {
+	struct bench *bench;
+	uint64_t sent, lost;
+	bool stop;
+};
+
+static void *send_until_stopped(void *context)
+{
+	struct sender *sender = context;
+	uint8_t frame[VETH_UDP_SIZE];
+
+	veth_udp(frame, sizeof(frame), 1, 0, 9, 0);
+	while (!npf_peek(&sender->stop)) {
+		veth_send(sender->bench->out, frame, sizeof(frame));
+		if (poll(&(struct pollfd){ sender->bench->gated, POLLIN }, 1, PATIENCE_MS) != 1) {
+			sender->lost++;
+			break;
+		}
+		recv(sender->bench->gated, NULL, 0, 0);
+		npf_release(&sender->sent, sender->sent + 1);
+	}
+	return NULL;
+}
+
+/* Host 1 is in one set or the other, while rules in code come and go. */
+static void churn(struct npf_filter *filter, uint32_t i, bool structural)
+{
+	struct npf_member member = host(1);
+
+	npf_filter_begin(filter);
+	assert_int_equal(npf_set_remove(filter, i % 2 ? "b" : "a", &member), 1);
+	assert_int_equal(npf_set_add(filter, i % 2 ? "a" : "b", &member), 1);
+	assert_int_equal(npf_filter_commit(filter), 0);
+	if (structural)
+		assert_int_equal(npf_rule_remove(filter, add(filter, "len > 999", i % 2)), 0);
+}
+
+static void nothing_is_lost_under_traffic(void **state)
+{
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		struct npf_filter *filter = filter_of("src host @a or src host @b", ETHER, 0);
+		struct npf_member member = host(1);
+		struct bench bench;
+		struct sender sender = { &bench };
+		pthread_t thread;
+
+		bench_open(&bench, (struct setup){ ETHER, i == 3 ? NPF_GATE_CBPF : NPF_GATE_EBPF });
+		assert_int_equal(npf_set_add(filter, "a", &member), 1);
+		follow(&bench, filter, false);
+		loads = 0;
+		assert_int_equal(pthread_create(&thread, NULL, send_until_stopped, &sender), 0);
+		for (uint32_t n = 0;
+		     n < share_of(i == 2 ? 300 : EDITS) || (!npf_peek(&sender.sent) && n < EDITS);
+		     n++) {
+			churn(filter, n, i % 2);
+			if (i == 2)
+				follow(&bench, filter, false);
+		}
+		npf_release(&sender.stop, true);
+		pthread_join(thread, NULL);
+		assert_int_equal(sender.lost, 0);
+		assert_true(npf_peek(&loads) < EDITS / 5);
+		/* It narrows again by itself. */
+		while (recv(bench.plain, NULL, 0, MSG_DONTWAIT) >= 0)
+			continue;
+		for (uint32_t ms = 0; udp_passes(&bench, 2, 9); ms++) {
+			assert_true(ms < PATIENCE_MS);
+			usleep(1000);
+		}
+		bench_close(&bench);
+		npf_filter_free(filter);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(members_take_no_program),
+		cmocka_unit_test(sessions_take_one_program),
+		cmocka_unit_test(both_pass_during_a_commit),
+		cmocka_unit_test(following_may_start_inside_an_edit),
+		cmocka_unit_test(nothing_is_lost_under_traffic),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

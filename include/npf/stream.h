@@ -265,6 +265,8 @@ enum {
 	NPF_STREAM_OVERLOADED = 1 << 4,
 	NPF_STREAM_CUT_OFF = 1 << 5,   /* by its cutoff, or discarded */
 	NPF_STREAM_ESTIMATED = 1 << 6, /* a NIC has dropped packets, so its counts are not exact */
+	/* With no handshake: data from before its offset 0 came too late to be delivered. */
+	NPF_STREAM_LATE_START = 1 << 7,
 };
 
 struct npf_stream_info {

@@ -105,11 +105,23 @@ static int take_data(struct worker *worker, struct side *side, const struct npf_
 	return 0;
 }
 
+static void list_late_start(const struct side *side, const struct npf_stream *stream)
+{
+	struct npf_stream_info info = { .size = sizeof(info) };
+	char name[STREAM_NAME_MAX];
+
+	if (npf_stream_get(stream, &info) || !(info.flags & NPF_STREAM_LATE_START))
+		return;
+	file_name(&side->file, stream, name);
+	note("%s: bytes missing before offset 0, which came after it", name);
+}
+
 static int end(struct worker *worker, struct side *side, struct npf_stream *stream)
 {
 	int err = flush(worker, side, stream, true);
 
 	list_gap(side, stream);
+	list_late_start(side, stream);
 	npf_stream_charge(stream, -(int64_t)side->capacity);
 	worker->room += side->capacity;
 	free(side->buffer);

@@ -25,6 +25,7 @@ enum {
 	NPF_FAULT_SEQUENCE = 1 << 3,
 	NPF_FAULT_OVERLOAD = 1 << 4,
 	NPF_FAULT_ESTIMATE = 1 << 6,
+	NPF_FAULT_LATE_START = 1 << 7,
 };
 
 enum {

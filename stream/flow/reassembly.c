@@ -288,6 +288,7 @@ static u32 take_data(struct npf_shard *shard, const struct npf_datagram *d, u32 
 	struct npf_half *half = &flow->halves[direction];
 	struct npf_backlog *backlog = npf_holding(flow, direction);
 	u32 start = seq, stop = seq + d->end - d->payload;
+	bool early;
 
 	if (half->state & NPF_HALF_FIN) {
 		u32 fin = awaits_fin(half) ? flow->extra->backlogs[direction].fin : half->next;
@@ -298,9 +299,12 @@ static u32 take_data(struct npf_shard *shard, const struct npf_datagram *d, u32 
 	}
 	if (half->state & NPF_HALF_SYNCED && npf_before(seq, half->next))
 		start = half->next;
+	/* From before the place where the capture began, it is no repetition. */
+	early = !(half->state & NPF_HALF_SYN) && start - seq > half->offset;
+	if (early && half->offset && half->state & (NPF_HALF_WANTED | NPF_HALF_CUT))
+		half->faults |= NPF_FAULT_LATE_START;
 	if (!npf_before(start, stop)) {
-		/* From before the place where the capture began, it is no repetition. */
-		if (!(half->state & NPF_HALF_SYN) && start - seq > half->offset)
+		if (early)
 			return out_of_sequence(half);
 		return half->state & NPF_HALF_WANTED ? NPF_FATE_DUPLICATE : fate_of_data(half);
 	}

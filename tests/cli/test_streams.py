@@ -72,6 +72,14 @@ def test_gaps_are_left_out_and_listed():
     assert "13 bytes missing, in 3 gaps" in listed
 
 
+def test_data_from_before_the_first_is_listed():
+    talk = Connection()
+    capture([talk.send(0, data) for data in (b"one", b"two")][::-1])
+    listed = track("streams", "-o", "out")[1]
+    assert files() == {UP: b"two"}
+    assert f"{UP}: bytes missing before offset 0" in listed
+
+
 @pytest.mark.parametrize(
     ("words", "size"),
     [

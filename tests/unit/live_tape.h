@@ -70,4 +70,16 @@ static inline void send_tape(struct npf_live *live, uint32_t first, uint32_t end
 	}
 }
 
+static inline int run_on_sources(const struct CMUnitTest *tests, size_t count)
+{
+	static const char *const sources[] = { "packet", "xdp" };
+	int failed = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		source = sources[i];
+		failed += _cmocka_run_group_tests(source, tests, count, NULL, NULL);
+	}
+	return failed;
+}
+
 #endif

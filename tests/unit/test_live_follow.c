@@ -180,6 +180,7 @@ TEST(the_rest_of_a_connection_passes)
 	const uint32_t follow = NPF_FOLLOW_CONNECTION;
 
 	lay_wire();
+	wraps[CLIENT] = wraps[SERVER] = WRAP_NONE;
 	assert_int_equal(check(connections, "tcp dst port 80", follow, 6), NOISE);
 	wraps[SERVER] = WRAP_MPLS;
 	assert_int_equal(check(connections, "tcp dst port 80", follow, 6), NOISE);
@@ -198,6 +199,5 @@ int main(void)
 		RIG_TEST(the_rest_of_a_connection_passes),
 	};
 
-	source = getenv("SRC") ?: "packet";
-	return cmocka_run_group_tests_name(source, tests, NULL, NULL);
+	return run_on_sources(tests, ARRAY_SIZE(tests));
 }

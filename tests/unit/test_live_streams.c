@@ -349,8 +349,17 @@ TEST(a_stream_may_wrap_unseen)
 static void crowd(void)
 {
 	struct rng rng = { seed };
+	uint32_t kept = 0;
 
 	traffic_send(&rng, TRAFFIC_REORDER | TRAFFIC_REPEAT | (seed % 2 ? TRAFFIC_ALL : 0));
+	/* What is too long for the wire is lost to the capture. */
+	for (uint32_t i = 0; i < tape.packets.count; i++) {
+		if (tape.packets.at[i].caplen <= 1514)
+			tape.packets.at[kept++] = tape.packets.at[i];
+		else
+			free(tape.packets.at[i].data);
+	}
+	tape.packets.count = kept;
 }
 
 TEST(random_connections_are_the_same)
@@ -358,14 +367,34 @@ TEST(random_connections_are_the_same)
 	uint64_t cut_off = 0;
 
 	lay_wire();
-	veth_ip("link set va mtu 9000");
-	veth_ip("link set vb mtu 9000");
 	for (seed = 1; seed <= 12; seed++) {
 		cut_off += run((struct trial){ crowd, seed % 4 ? NPF_TRACKER_FIRM_CUTOFF : 0,
 					       seed % 3 ? 200 : AT_ONCE, 700,
 					       .workers = seed % 5 ? 0 : 2, .no_data = seed > 8 });
 	}
 	assert_true(cut_off > 1000);
+}
+
+#define THRONG 1500
+
+/* So many are open at once that some dozens find their slot taken. */
+static void throng(void)
+{
+	for (uint32_t i = 0; i < 4 * THRONG; i++) {
+		talk = talk_to(80, i % THRONG);
+		if (i < THRONG) {
+			send_handshake(&talk);
+			send_text(&talk, SERVER, 0, "x");
+		}
+		send_text(&talk, SERVER, 1 + i / THRONG, "x");
+	}
+}
+
+TEST(a_connection_with_no_slot_just_passes)
+{
+	lay_wire();
+	assert_in_range(run((struct trial){ throng, NPF_TRACKER_FIRM_CUTOFF, AT_ONCE, 1 }), 1,
+			4 * THRONG - 1);
 }
 
 static uint32_t closes;
@@ -452,10 +481,10 @@ int main(void)
 		LIVE_TEST(another_vlan_is_another_flow_even_with_no_handshake),
 		LIVE_TEST(a_stream_may_wrap_unseen),
 		LIVE_TEST(random_connections_are_the_same),
+		LIVE_TEST(a_connection_with_no_slot_just_passes),
 		LIVE_TEST(a_flow_idles_out_only_once_the_kernel_sees_no_more),
 		LIVE_TEST(time_passes_while_a_read_waits),
 	};
 
-	source = getenv("SRC") ?: "packet";
-	return cmocka_run_group_tests_name(source, tests, NULL, NULL);
+	return run_on_sources(tests, ARRAY_SIZE(tests));
 }

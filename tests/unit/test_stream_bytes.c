@@ -148,6 +148,21 @@ TEST(there_is_no_handshake)
 	assert_int_equal(seen(0, CLIENT)->info.flags, NPF_STREAM_NO_HANDSHAKE);
 }
 
+TEST(data_from_before_the_start_is_flagged)
+{
+	rig_start(NULL);
+	talk = talk_to(80, 1);
+	send_text(&talk, CLIENT, 5003, "def");
+	send_text(&talk, CLIENT, 5000, "abc");
+	send_text(&talk, SERVER, 72, "z");
+	send_text(&talk, SERVER, 70, "xyz!");
+	rig_finish();
+	assert_bytes(0, CLIENT, "def");
+	assert_bytes(0, SERVER, "z!");
+	assert_true(seen(0, CLIENT)->info.flags & NPF_STREAM_LATE_START);
+	assert_true(seen(0, SERVER)->info.flags & NPF_STREAM_LATE_START);
+}
+
 TEST(a_keep_alive_adds_nothing)
 {
 	start_connected();
@@ -368,6 +383,7 @@ int main(void)
 		RIG_TEST(an_acknowledgement_overtakes_its_data),
 		RIG_TEST(the_handshake_is_reordered_and_repeated),
 		RIG_TEST(there_is_no_handshake),
+		RIG_TEST(data_from_before_the_start_is_flagged),
 		RIG_TEST(a_keep_alive_adds_nothing),
 		RIG_TEST(offloading_leaves_no_length),
 		RIG_TEST(a_stray_sequence_number_is_skipped),

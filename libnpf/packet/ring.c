@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/packet/ring.h"
 
+#include "libnpf/capture/prefetch.h"
+
 #include <linux/if_ether.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define FRAME_SIZE 2048u
+/* Each header says where the next is, so the walk would wait for memory at each packet. */
+#define FETCH_AHEAD 2048u
 #define SECOND 1000000000ull
 
 static int set(int fd, int level, int name, int value)
@@ -130,8 +134,9 @@ static bool peek_block(struct npf_ring *ring)
 		.tpid = tpid_of(header->tp_status, header->hv1.tp_vlan_tpid),
 		.tci = (u16)header->hv1.tp_vlan_tci,
 	};
+	for (u32 at = 0; at < header->tp_next_offset && at < FETCH_AHEAD; at += NPF_CACHE_LINE)
+		__builtin_prefetch(ring->next + FETCH_AHEAD + at);
 	ring->next += header->tp_next_offset;
-	__builtin_prefetch(ring->next + 512);
 	return true;
 }
 

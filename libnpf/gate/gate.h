@@ -33,7 +33,7 @@ struct npf_gate_opts {
 };
 
 /* It starts by letting everything through. */
-int npf_gate_new(const struct npf_gate_opts *opts, struct npf_gate **gate, struct npf_diag *diag);
+int npf_gate_new(const struct npf_gate_opts *opts, struct npf_gate **made, struct npf_diag *diag);
 void npf_gate_free(struct npf_gate *gate);
 
 /* Filter a packet socket, which must outlast the gate. */

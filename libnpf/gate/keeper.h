@@ -34,7 +34,7 @@ void npf_gate_give_up(struct npf_gate_base *base, const char *why);
 
 /* Fails only with -ENOMEM. */
 int npf_keeper_new(struct npf_gate_base *base, const struct npf_keeper_opts *opts,
-		   struct npf_keeper **keeper);
+		   struct npf_keeper **made);
 
 /* Load a program that is due, now. */
 void npf_keeper_settle(struct npf_keeper *keeper);

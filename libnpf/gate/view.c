@@ -6,7 +6,7 @@
 #include <linux/if_ether.h>
 
 #define SKB(member) offsetof(struct __sk_buff, member)
-#define LEFT(layer) offsetof(struct npf_headers, layer.left)
+#define LEFT(layer) (offsetof(struct npf_headers, layer) + offsetof(struct npf_layer, left))
 
 const struct npf_tagged_link *npf_tagged_link(u32 linktype)
 {
@@ -179,7 +179,7 @@ static void make_up_link(const struct npf_view *view)
 		make_up_cooked(view);
 	load(f, BPF_W, R0, CONTEXT, SKB(vlan_present));
 	branchk(f, BPF_JMP | BPF_JNE, R0, 0, tagged);
-	plain(f, BPF_LD | BPF_ABS | BPF_W, 0, 0, 0, word - missing);
+	plain(f, BPF_LD | BPF_ABS | size_code(4), 0, 0, 0, word - missing);
 	swap_bytes(f, R0, 4);
 	store(f, BPF_W, FP, VIEW_BYTES + (int)word, R0);
 	aluk(f, BPF_MOV, HELD, missing);

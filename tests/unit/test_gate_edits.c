@@ -43,14 +43,15 @@ static void members_take_no_program(void **state)
 		follow(&bench, filter, false);
 		loads = 0;
 		for (uint32_t i = 0; i < 2 * count; i++) {
-			struct npf_member member = host(i % count);
+			uint32_t number = i < count ? i : i - count;
+			struct npf_member member = host(number);
 
 			assert_int_equal(
 				(i < count ? npf_set_add : npf_set_remove)(filter, "a", &member),
 				1);
 			if (i % 97)
 				continue;
-			assert_int_equal(udp_passes(&bench, i % count, 1), (i < count) ^ negated);
+			assert_int_equal(udp_passes(&bench, number, 1), (i < count) ^ negated);
 			assert_int_equal(udp_passes(&bench, count, 1), negated);
 		}
 		assert_int_equal(loads, 0);

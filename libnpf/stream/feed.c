@@ -59,8 +59,13 @@ NPF_INLINE void narrow(const struct npf_tracker *tracker, struct npf_datagram *d
 static void take_joined(struct npf_defrag *defrag, struct npf_datagram *datagram)
 {
 	struct npf_tracker *tracker = NPF_OWNER(defrag, struct npf_tracker, defrag);
+	const struct npf_merging *merging = &tracker->merging;
 	const struct npf_datagram *run = datagram;
 
+	/* Every share of a digest has all fragments. */
+	if (merging->shares && datagram->fate == NPF_FATE_DELIVERED &&
+	    npf_shard_of(&datagram->tuple, merging->shares) != merging->share)
+		return;
 	datagram->flags = (datagram->flags & ~NPF_DATAGRAM_LOSSY) | tracker->loss;
 	narrow(tracker, datagram);
 	dispatch(tracker, &run, 1);
@@ -127,8 +132,8 @@ static int conclude(struct npf_tracker *tracker, s64 time_ns, u32 errand)
 	return npf_peek(&tracker->failure);
 }
 
-int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
-	     bool lossy)
+NPF_INLINE int feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+		    bool lossy, const struct npf_places *places)
 {
 	int err = batch->count > NPF_BATCH_MAX ? -EINVAL : begin(tracker, lossy);
 	bool strays = tracker->frames;
@@ -140,11 +145,15 @@ int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s
 		struct npf_datagram *d = &tracker->batch[pending];
 		struct npf_fragment fragment;
 
-		d->first_number = ++tracker->number;
+		d->first_number = tracker->number =
+			places ? places->numbers[i] : tracker->number + 1;
 		d->frame =
 			(struct npf_captured){ batch->data[i], batch->caplen[i], batch->len[i],
 					       times_ns[i],    tracker->number,	 batch->linktype };
-		d->clock = npf_timeline_step(&tracker->timeline, times_ns[i]);
+		if (places)
+			d->clock = tracker->timeline.now = places->clocks[i];
+		else
+			d->clock = npf_timeline_step(&tracker->timeline, times_ns[i]);
 		d->wire_bytes = batch->len[i];
 		d->frames = 1;
 		d->flags = tracker->loss;
@@ -171,6 +180,18 @@ int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s
 	}
 	dispatch(tracker, tracker->run, pending);
 	return conclude(tracker, times_ns[batch->count - 1], NPF_ERRAND_NONE);
+}
+
+int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+	     bool lossy)
+{
+	return feed(tracker, batch, times_ns, lossy, NULL);
+}
+
+int npf_feed_placed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+		    const struct npf_places *places)
+{
+	return feed(tracker, batch, times_ns, false, places);
 }
 
 int npf_tracker_feed(struct npf_tracker *tracker, const struct npf_batch *batch,

@@ -23,7 +23,7 @@ static s64 time_of(const struct npf_reader *reader, u32 index)
 	return ns;
 }
 
-static void read_times(const struct npf_reader *reader, s64 *times_ns)
+void npf_read_times(const struct npf_reader *reader, s64 *times_ns)
 {
 	bool swap = reader->section.swap;
 	s64 tick;
@@ -57,7 +57,9 @@ static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int
 	reader->thorough = false;
 	if (count <= 0)
 		return count;
-	read_times(reader, times_ns);
+	npf_read_times(reader, times_ns);
+	if (!reader->packets_before)
+		npf_timeline_restart(&tracker->timeline, times_ns[0]);
 	if (thorough && reader->input.mapping)
 		npf_readahead_plan(tracker->opts.workers ? &tracker->readahead
 							 : &tracker->workers->shard.readahead,

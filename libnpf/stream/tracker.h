@@ -88,6 +88,18 @@ struct npf_host_policy {
 	u32 policy;
 };
 
+/* Of the digest that is being merged. */
+struct npf_merging {
+	u32 share, shares; /* 0 shares if there is none */
+	u64 number, clock; /* at the start of its capture */
+	u64 packets;	   /* of that capture so far, in all shares */
+};
+
+/* Where the packets of a batch stand among others, which are not fed. */
+struct npf_places {
+	u64 numbers[NPF_BATCH_MAX], clocks[NPF_BATCH_MAX];
+};
+
 struct npf_tracker {
 	struct npf_tracker_opts opts;
 	struct npf_subscriber subscribers[NPF_MODULES_MAX];
@@ -115,6 +127,7 @@ struct npf_tracker {
 	s64 tick_ns; /* when a live reader last had nothing */
 	struct npf_reply reply;
 	struct npf_timeline timeline;
+	struct npf_merging merging;
 	struct npf_readahead readahead; /* with workers */
 	struct npf_dissector dissector;
 	struct npf_defrag defrag;
@@ -169,6 +182,13 @@ int npf_tracker_start(struct npf_tracker *tracker);
 /* npf_tracker_feed(), which waits for the workers unless `lossy`. */
 int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
 	     bool lossy);
+
+/* npf_feed(), with the numbers and the clock as given. */
+int npf_feed_placed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
+		    const struct npf_places *places);
+
+/* The times of the reader's batch. */
+void npf_read_times(const struct npf_reader *reader, s64 *times_ns);
 
 /* The share of the budget that fragments get. */
 u64 npf_fragment_budget(const struct npf_tracker *tracker);

@@ -44,4 +44,18 @@ NPF_INLINE u64 npf_timeline_step(struct npf_timeline *line, s64 time_ns)
 	return line->now;
 }
 
+/*
+ * Before a capture's first packet: go on from its time, even if that is behind. So the clock within
+ * a capture does not depend on those before it, but for the constant that this returns.
+ */
+NPF_INLINE u64 npf_timeline_restart(struct npf_timeline *line, s64 time_ns)
+{
+	u64 time = (u64)time_ns ^ 1ull << 63;
+
+	if (time >= line->high)
+		return npf_timeline_step(line, time_ns);
+	*line = (struct npf_timeline){ line->now, time, line->now };
+	return line->now;
+}
+
 #endif

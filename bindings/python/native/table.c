@@ -7,7 +7,8 @@
 #include "bindings/python/native/file.h"
 #include "bindings/python/native/tracker.h"
 
-/* A batch of rows ends early at this much text or data. */
+/* A batch ends at about this many rows, or this much text or data. */
+#define BATCH_ROWS 65536
 #define BATCH_BYTES (64u << 20)
 
 struct kind {
@@ -132,34 +133,33 @@ static int read_packets(struct table *self, struct npf_reader *reader, struct np
 	return err < 0 ? err : count;
 }
 
-static bool is_full(const struct table *self, uint64_t rows)
+static bool is_full(const struct table *self)
 {
-	return self->rows.count >= rows || self->rows.text_bytes >= BATCH_BYTES;
+	return self->rows.count >= BATCH_ROWS || self->rows.text_bytes >= BATCH_BYTES;
+}
+
+static struct npf_tracker *tracker_of(const struct table *self)
+{
+	return self->tracker ? ((struct tracker *)self->tracker)->tracker : NULL;
 }
 
 /* Runs without the GIL. */
-static int scan(struct table *self, struct npf_reader *reader, int batches, uint64_t rows,
-		struct npf_diag *diag)
+static int scan(struct table *self, struct npf_reader *reader, int batches, struct npf_diag *diag)
 {
-	struct npf_tracker *tracker =
-		self->tracker ? ((struct tracker *)self->tracker)->tracker : NULL;
+	struct npf_tracker *tracker = tracker_of(self);
 	int ret = 1;
 
-	while (ret > 0 && batches-- && !is_full(self, rows))
+	while (ret > 0 && batches-- && !is_full(self))
 		ret = tracker ? npf_tracker_read(tracker, reader, diag)
 			      : read_packets(self, reader, diag);
 	return ret == -EINTR ? 1 : ret;
 }
 
-/* True once there are that many rows, and False at the end of the capture. */
-static PyObject *table_read(struct table *self, PyObject *args)
+/* True once there is a batch of rows, and False at the end of the capture. */
+static PyObject *table_read(struct table *self, PyObject *object)
 {
-	PyObject *object;
-	uint64_t rows;
 	int ret;
 
-	if (!PyArg_ParseTuple(args, "OO&", &object, to_u64, &rows))
-		return NULL;
 	do {
 		struct npf_reader *reader;
 		const struct file *file = reader_parts(object, &reader);
@@ -167,11 +167,28 @@ static PyObject *table_read(struct table *self, PyObject *args)
 
 		if (!file)
 			return NULL;
-		ret = WITHOUT_GIL(scan(self, reader, file_batches(file), rows, &diag));
+		ret = WITHOUT_GIL(scan(self, reader, file_batches(file), &diag));
 		if (check(ret, &diag, file->name) || PyErr_CheckSignals())
 			return NULL;
-	} while (ret && !is_full(self, rows));
+	} while (ret && !is_full(self));
 	return PyBool_FromLong(ret);
+}
+
+/* Take a piece of a digest, from the file of this name. True once there are many rows. */
+static PyObject *table_merge(struct table *self, PyObject *args)
+{
+	PyObject *piece, *name;
+	const char *bytes;
+	size_t size;
+	int err;
+	DIAG(diag);
+
+	if (!PyArg_ParseTuple(args, "SU", &piece, &name))
+		return NULL;
+	bytes = PyBytes_AsString(piece);
+	size = (size_t)PyBytes_Size(piece);
+	err = WITHOUT_GIL(npf_tracker_merge(tracker_of(self), bytes, size, &diag));
+	return check(err, &diag, name) ? NULL : PyBool_FromLong(is_full(self));
 }
 
 static int keep_filter(struct table *self, PyObject *handle)
@@ -224,7 +241,7 @@ static PyObject *table_track(struct table *self, PyObject *args)
 	if (!PyArg_ParseTuple(args, "OO", &tracker, &handle) || keep_filter(self, handle))
 		return NULL;
 	self->tracker = Py_NewRef(tracker);
-	if (check(attach(self, ((struct tracker *)tracker)->tracker, &diag), &diag, NULL))
+	if (check(attach(self, tracker_of(self), &diag), &diag, NULL))
 		return NULL;
 	Py_RETURN_NONE;
 }
@@ -285,7 +302,8 @@ static PyMethodDef methods[] = {
 	{ "track", (PyCFunction)table_track, METH_VARARGS, NULL },
 	{ "select", (PyCFunction)table_select, METH_VARARGS, NULL },
 	{ "columns", (PyCFunction)table_columns, METH_NOARGS, NULL },
-	{ "read", (PyCFunction)table_read, METH_VARARGS, NULL },
+	{ "read", (PyCFunction)table_read, METH_O, NULL },
+	{ "merge", (PyCFunction)table_merge, METH_VARARGS, NULL },
 	{ "take", (PyCFunction)table_take, METH_NOARGS, NULL },
 	{ 0 },
 };

@@ -3,7 +3,7 @@
 
 import errno
 from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from . import _native
 from ._errors import FilterError
@@ -12,12 +12,12 @@ from ._filter import ETHERNET, Filter, check_filter, link_number
 from ._native import Packet
 
 
-def _compile(expression: str, linktypes: Sequence[int], *, deep: bool = False) -> Filter:
+def _compile(expression: str, linktypes: Sequence[int], **options: Any) -> Filter:
     """A filter for the first of the link types that the expression fits."""
     misfits = []
     for linktype in dict.fromkeys(linktypes):
         try:
-            return Filter(expression, linktype=linktype, deep=deep)
+            return Filter(expression, linktype=linktype, **options)
         except FilterError as error:
             if error._errno != errno.EPROTONOSUPPORT:
                 raise

@@ -7,8 +7,8 @@ import io
 import os
 import socket
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -22,12 +22,12 @@ Inputs: TypeAlias = Input | Iterable[Input]
 _BLOCK = 1 << 20
 
 
-def _start_of(path: Path) -> tuple[int, Path]:
+def start_of(capture: Callable[[], AbstractContextManager[Reader]]) -> int:
     """Rotated files sort by name only until the ring wraps, or the number gains a digit."""
-    with suppress(Error, OSError), Reader(path) as reader:
+    with suppress(Error, OSError), capture() as reader:
         for packet in reader:
-            return packet.time_ns, path
-    return 0, path
+            return packet.time_ns
+    return 0
 
 
 def _fail(error: OSError) -> None:
@@ -54,7 +54,7 @@ def _expand(name: str) -> list[Path]:
     if not found:
         why = "no file is there" if matches else os.strerror(errno.ENOENT)
         raise FileNotFoundError(errno.ENOENT, why, name)
-    return sorted(found, key=_start_of)
+    return sorted(found, key=lambda file: (start_of(lambda: Reader(file)), os.fspath(file)))
 
 
 def _is_one(inputs: object) -> bool:

@@ -19,8 +19,6 @@ from ._tracker import Tracker
 if TYPE_CHECKING:
     import pyarrow
 
-_BATCH_ROWS = 1 << 16
-
 
 class Tracking(TypedDict, total=False):
     """The arguments of `Tracker` that decide what a flow is."""
@@ -76,7 +74,7 @@ def _read(
                 if not any_opened:
                     begin(reader)
                 any_opened = True
-                while table.read(reader, _BATCH_ROWS):
+                while table.read(reader):
                     yield from take(table, schema)
         except (CaptureError, OSError) as error:
             if not any_opened and left == 1:
@@ -91,6 +89,17 @@ def _result(schema: pyarrow.Schema, rows: Iterator[pyarrow.RecordBatch], batches
     return pa.Table.from_batches(list(rows), schema)
 
 
+def tracker_for(function: str, options: Tracking) -> Tracker:
+    if unknown := options.keys() - Tracking.__annotations__.keys():
+        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
+    return Tracker(**options)
+
+
+def warn_of_evictions(count: int) -> None:
+    if count:
+        warn(f"{count} flows ended early for want of `memory`", CaptureWarning)
+
+
 def _tracked(
     kind: Literal["flows", "http", "dns"],
     inputs: Inputs,
@@ -98,18 +107,15 @@ def _tracked(
     batches: bool,
     options: Tracking,
 ) -> Any:
-    if unknown := options.keys() - Tracking.__annotations__.keys():
-        raise TypeError(f"{kind}() got an unexpected keyword argument {min(unknown)!r}")
     table = _native.Table(kind)
-    schema, files, tracker = schema_of(table), listed(inputs), Tracker(**options)
+    schema, files, tracker = schema_of(table), listed(inputs), tracker_for(kind, options)
     table.track(tracker, tracker._handle(filter))
 
     def rows() -> Iterator[pyarrow.RecordBatch]:
         with closing(tracker):
             yield from _read(table, schema, files)
             tracker.finish()
-            if evicted := tracker.stats().evicted_flows:
-                warn(f"{evicted} flows ended early for want of `memory`", CaptureWarning)
+            warn_of_evictions(tracker.stats().evicted_flows)
         yield from take(table, schema)
 
     return _result(schema, rows(), batches)

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: MIT OR GPL-2.0-only
+"""npfilter.dask, on a real cluster of two worker processes."""
+
+import gzip
+import os
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+import npfilter
+import npfilter.dask
+from archive import rotate, tangle
+from captures import SECOND, load, save, timed
+from programs import PATIENCE
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return rotate(tangle(1, 8000), 12)
+
+
+def sequential(*words, **options):
+    return npfilter.flows(*words, **options).sort_by("flow")
+
+
+def kept(files, *words):
+    return [packet.data for file in files for packet in npfilter.open(file, *words)]
+
+
+def test_flows(client, files):
+    assert npfilter.dask.flows(files) == sequential(files)
+    sets = {"some": ["192.0.2.0/30", "2001:db8::1"]}
+    ours = npfilter.dask.flows("archive", "host @some", sets=sets, shares=5, idle_timeout_ns=10**8)
+    chosen = npfilter.Filter("host @some", sets=sets, deep=True)
+    assert ours.num_rows and ours == sequential("archive", chosen, idle_timeout_ns=10**8)
+
+
+def test_export(client, files):
+    done = npfilter.dask.export_flows("archive/*.pcap", "tcp", output="out")
+    expected = sequential("archive/*.pcap", "tcp")
+    assert (done.count, done.damaged) == (expected.num_rows, {})
+    assert done.files == sorted(map(str, Path("out").resolve().iterdir()))
+    assert pyarrow.parquet.read_table("out").sort_by("flow") == expected
+    with pytest.raises(FileExistsError, match="out"):
+        npfilter.dask.export_flows(files, output="out")
+
+
+def test_filter(client, files):
+    Path("archive/003.pcap").rename("plain")
+    files[3] = str(save("archive/003.pcap.gz", gzip.compress(Path("plain").read_bytes())))
+    done = npfilter.dask.filter(files, "udp", output="out")
+    assert [Path(file).name for file in done.files] == [f"{i:03}.pcap" for i in range(12)]
+    assert [packet.data for file in done.files for packet in load(file)] == kept(files, "udp")
+    assert done.count == npfilter.dask.filter("archive", "udp").count == len(kept(files, "udp"))
+    with pytest.raises(FileExistsError, match="archive"):
+        npfilter.dask.filter("archive", output="archive")
+
+
+def test_another_file_system_and_the_order_of_time(client):
+    packets = timed([packet.data for packet in tangle(2, 3000)], SECOND // 10)
+    files = rotate(packets, 5, folder="ring")
+    with zipfile.ZipFile("ring.zip", "w") as archive:
+        for i, file in enumerate(files):
+            archive.write(file, f"out{(i + 2) % 5}")
+    assert npfilter.dask.flows(f"zip://out*::{Path('ring.zip').resolve()}") == sequential(files)
+
+
+def test_damage_is_named_and_costs_no_other_results(client, files):
+    save(files[2], Path(files[2]).read_bytes()[:-9])
+    save(files[7], b"no capture")
+    with pytest.warns(npfilter.CaptureWarning):
+        expected, packets = sequential(files), npfilter.packets(files).num_rows
+    with pytest.warns(npfilter.CaptureWarning) as caught:
+        assert npfilter.dask.flows(files) == expected
+        done = npfilter.dask.filter(files, output="out")
+    assert [Path(name).name for name in done.damaged] == ["002.pcap", "007.pcap"]
+    assert len([each for each in caught if "002.pcap: " in str(each.message)]) == 2
+    assert done.count == packets == sum(len(load(file)) for file in done.files)
+    with pytest.raises(npfilter.CaptureError, match="007"):
+        npfilter.dask.filter(files[7])
+
+
+class Killer(WorkerPlugin):
+    """The first worker to finish this many tasks of a kind kills itself."""
+
+    def __init__(self, kind, count):
+        self.kind, self.count, self.mark = kind, count, Path("killed").resolve()
+
+    def transition(self, key, start, finish, **details):
+        self.count -= str(key).startswith(self.kind) and finish == "executing"
+        if self.count < 0 and not self.mark.exists():
+            self.mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.mark.parametrize("kind", ["sift", "digest", "merge"])
+def test_a_killed_worker(client, files, kind):
+    client.wait_for_workers(2)
+    client.run(sys.path.append, str(Path(__file__).parent))
+    client.register_plugin(Killer(kind, 2), name="killer")
+    try:
+        if kind == "sift":
+            done = npfilter.dask.filter(files, "tcp", output="out")
+            assert kept(done.files) == kept(files, "tcp")
+            assert len(list(Path("out").iterdir())) == len(files)
+        else:
+            assert npfilter.dask.flows(files, shares=8) == sequential(files)
+    finally:
+        client.unregister_worker_plugin("killer")
+    assert Path("killed").exists()
+
+
+def test_mistakes_show_before_any_work(files):
+    with pytest.raises(npfilter.FilterError, match="column"):
+        npfilter.dask.flows(files, "port 70000")
+    with pytest.raises(FileNotFoundError, match="none"):
+        npfilter.dask.filter("none*")
+    with pytest.raises(TypeError, match="expression"):
+        npfilter.dask.filter(files, npfilter.Filter("tcp"))
+
+
+def test_the_default_is_a_local_cluster(files):
+    script = "import npfilter.dask; print(npfilter.dask.filter('archive', 'udp').count)"
+    printed = subprocess.check_output([sys.executable, "-c", script], timeout=PATIENCE)
+    assert int(printed) == len(kept(files, "udp"))

@@ -32,6 +32,14 @@ static void append_words(struct npf_packet *packet, __be16 first, __be16 second)
 	append(packet, (__be16[]){ first, second }, 2 * sizeof(__be16));
 }
 
+/* Of a packet on its way out, whose network header may be said to start behind its tags. */
+static int header_size(const struct sk_buff *skb)
+{
+	if (skb->dev->type == ARPHRD_ETHER && eth_type_vlan(skb->protocol))
+		return ETH_HLEN;
+	return skb_network_offset(skb);
+}
+
 static void cook(struct npf_packet *packet, u32 linktype)
 {
 	const struct sk_buff *skb = packet->skb;
@@ -40,7 +48,7 @@ static void cook(struct npf_packet *packet, u32 linktype)
 	u8 size = dev_parse_header(skb, address);
 
 	if (dev_has_header(skb->dev) && skb->pkt_type == PACKET_OUTGOING)
-		packet->offset = clamp_t(int, skb_network_offset(skb), 0, skb->len);
+		packet->offset = clamp_t(int, header_size(skb), 0, skb->len);
 	if (linktype == NPF_KMOD_LINK_SLL) {
 		struct sll header = { .type = htons(skb->pkt_type),
 				      .hardware = htons(skb->dev->type),

@@ -19,7 +19,7 @@ GUEST = tests/kernel/guest.sh $(GUEST_KERNEL) env NPFC=$(abspath $(BUILD))/npfc 
 	BUILD=$(abspath $(BUILD)) \
 	$(foreach name,NPF_SHARED NPF_TEST_SEED NPF_TEST_ROUNDS,$(if $($(name)),$(name)=$($(name))))
 
-.PHONY: check-kmod check-kmod-6.12 guest guest-kernel guest-modules
+.PHONY: check-kmod check-kmod-6.12 check-dkms guest guest-kernel guest-modules
 
 check: check-kmod
 
@@ -28,6 +28,16 @@ check-kmod: guest-modules $(GUEST_PROGRAMS) $(BUILD)/npfc
 
 check-kmod-6.12:
 	@$(MAKE) --no-print-directory SERIES=6.12 SUITE_PREFIX=6.12- check-kmod
+
+# DKMS builds and installs the module for the guest's kernel, in folders of the build's own.
+check-dkms: SUITE_FLAGS := --single
+check-dkms: TOP = $(abspath $(BUILD))/dkms
+check-dkms: guest-kernel
+	@$(RM) -r $(TOP) && mkdir -p $(TOP)/tree $(TOP)/modules
+	@$(SUITE) env -i PATH="$$PATH:/usr/sbin" make install-dkms DKMS_SOURCES=$(TOP)/src \
+		DKMS="dkms --sourcetree $(TOP)/src --dkmstree $(TOP)/tree --installtree $(TOP)/modules \
+		--kernelsourcedir $(GUEST_KERNEL)/headers -k $$(cat $(GUEST_KERNEL)/release) --no-depmod"
+	@ls $(TOP)/modules/*/updates/dkms/npf.ko*
 
 # For example: make guest RUN='insmod $$MODULES/npf.ko && $$NPFC -D'
 guest: guest-modules $(BUILD)/npfc

@@ -51,7 +51,6 @@ static u32 flags_of(u32 flags)
 	       (flags & NPF_LIVE_NO_OUTGOING ? NPF_KMOD_NO_OUTGOING : 0);
 }
 
-/* The filter sees the whole packet, here as in the kernel, so the library does the cutting. */
 static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 {
 	const struct npf_live_opts *opts = &live->opts;
@@ -70,7 +69,7 @@ static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 		.version = NPF_KMOD_VERSION,
 		.flags = flags_of(opts->flags),
 		.linktype = linktype,
-		.snaplen = room < NPF_KMOD_SNAPLEN_MAX ? room : NPF_KMOD_SNAPLEN_MAX,
+		.snaplen = room < opts->snaplen ? room : opts->snaplen,
 		.queues = opts->queues,
 		.chunks = chunks < NPF_KMOD_CHUNKS_MAX ? chunks : NPF_KMOD_CHUNKS_MAX,
 		.chunk_size = size,

@@ -33,6 +33,13 @@ const char *capture_source(void)
 	return source && *source ? source : NULL;
 }
 
+bool capture_is_xdp(void)
+{
+	const char *source = capture_source();
+
+	return source && !strcmp(source, "xdp");
+}
+
 /* A source that the user chose may affect the host. The default one is to go unnoticed. */
 static void warn(void *context, const char *message)
 {
@@ -197,8 +204,10 @@ int capture_open(struct handle *handle)
 /* This runs in fork(). A child that only polls is woken, so that its read opens a capture. */
 void capture_forked(struct handle *handle)
 {
-	handle->inherited = true;
 	handle->retired = NULL;
+	if (!handle->live)
+		return;
+	handle->inherited = true;
 	handle->unread = 0;
 	handle->woken = !open_descriptors(handle) && !eventfd_write(handle->wake_fd, 1);
 }

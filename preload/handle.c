@@ -18,7 +18,7 @@ static struct slot *_Atomic slots;
 static void in_child(void)
 {
 	for (struct slot *slot = slots; slot; slot = slot->next)
-		if (slot->key && slot->handle.live)
+		if (slot->key)
 			capture_forked(&slot->handle);
 }
 

@@ -2,6 +2,7 @@
 # The preloaded library under programs that know only libpcap, and flags for the sources' tests.
 
 TEST_LDFLAGS_forward := -Wl,--wrap=sendmmsg,--wrap=getsockopt
+TEST_LDFLAGS_pcap_source := -Wl,--wrap=dlopen
 
 .PHONY: check-preload
 

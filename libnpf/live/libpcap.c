@@ -47,7 +47,8 @@ int npf_libpcap_create(const char *device, pcap_t **pcap, struct npf_diag *diag)
 				"the source \"pcap\" needs libpcap 1.9 or later");
 	if (!load())
 		return npf_fail(diag, -ENODEV, 0,
-				"%s: there is no such interface, and other devices need libpcap", device);
+				"%s: there is no such interface, and other devices need libpcap",
+				device);
 	*pcap = npf_libpcap.pcap_create(device, error);
 	return *pcap ? 0 : npf_fail(diag, -ENODEV, 0, "%s: %s", device, error);
 }

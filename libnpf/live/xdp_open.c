@@ -77,32 +77,6 @@ static int survey(struct npf_live *live, u32 index, struct npf_diag *diag)
 	return npf_live_declare(live, name, netdev.ifindex, NPF_LINK_ETHERNET, diag);
 }
 
-/* Like hardware queues of different interfaces meet, for the two directions of a tap. */
-static int make_inlets(struct npf_live *live, struct npf_diag *diag)
-{
-	struct npf_xdp *xdp = live->state;
-
-	if (xdp->inlet_count > INLETS_MAX)
-		return npf_fail(diag, -E2BIG, 0, "more than %u hardware queues", INLETS_MAX);
-	xdp->queues = calloc(live->opts.queues, sizeof(*xdp->queues));
-	xdp->inlets = xdp->queues ? calloc(xdp->inlet_count, sizeof(*xdp->inlets)) : NULL;
-	if (!xdp->inlets)
-		return npf_no_memory(diag);
-	for (u32 i = 0; i < live->interface_count; i++) {
-		const struct npf_xdp_interface *interface = &xdp->interfaces[i];
-
-		for (u32 channel = 0; channel < interface->channels; channel++)
-			xdp->inlets[interface->first_inlet + channel] = (struct npf_xdp_inlet){
-				.xsk.fd = -1,
-				.fill_lock = PTHREAD_MUTEX_INITIALIZER,
-				.interface = i,
-				.channel = channel,
-				.queue = channel % live->opts.queues,
-			};
-	}
-	return 0;
-}
-
 static int share_out(struct npf_live *live, struct npf_diag *diag)
 {
 	struct npf_xdp *xdp = live->state;
@@ -128,6 +102,33 @@ static int share_out(struct npf_live *live, struct npf_diag *diag)
 	return 0;
 }
 
+/* Like hardware queues of different interfaces meet, for the two directions of a tap. */
+static int make_inlets(struct npf_live *live, struct npf_diag *diag)
+{
+	struct npf_xdp *xdp = live->state;
+
+	if (!xdp->inlet_count || xdp->inlet_count > INLETS_MAX)
+		return npf_fail(diag, -E2BIG, 0, "AF_XDP takes from 1 to %u hardware queues",
+				INLETS_MAX);
+	xdp->queues = calloc(live->opts.queues, sizeof(*xdp->queues));
+	xdp->inlets = xdp->queues ? calloc(xdp->inlet_count, sizeof(*xdp->inlets)) : NULL;
+	if (!xdp->inlets)
+		return npf_no_memory(diag);
+	for (u32 i = 0; i < live->interface_count; i++) {
+		const struct npf_xdp_interface *interface = &xdp->interfaces[i];
+
+		for (u32 channel = 0; channel < interface->channels; channel++)
+			xdp->inlets[interface->first_inlet + channel] = (struct npf_xdp_inlet){
+				.xsk.fd = -1,
+				.fill_lock = PTHREAD_MUTEX_INITIALIZER,
+				.interface = i,
+				.channel = channel,
+				.queue = channel % live->opts.queues,
+			};
+	}
+	return share_out(live, diag);
+}
+
 static size_t umem_size(const struct npf_xdp *xdp)
 {
 	return (size_t)xdp->frames << xdp->frame_shift;
@@ -144,6 +145,7 @@ static int make_umem(struct npf_xdp *xdp, struct npf_diag *diag)
 	xdp->umem = umem;
 	madvise(umem, umem_size(xdp), MADV_HUGEPAGE);
 	madvise(umem, umem_size(xdp), MADV_DONTFORK);
+	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): mmap() refuses no frames */
 	xdp->inlet_of = calloc(xdp->frames, sizeof(*xdp->inlet_of));
 	if (!xdp->inlet_of)
 		return npf_no_memory(diag);
@@ -162,7 +164,7 @@ static int attach(struct npf_live *live, bool *native, struct npf_diag *diag)
 			       xdp->inlet_count, 0);
 	if (xdp->map == -EPERM)
 		return npf_fail(diag, -EPERM, 0,
-				"AF_XDP needs CAP_NET_RAW, CAP_NET_ADMIN and CAP_BPF");
+				"AF_XDP needs CAP_NET_RAW, CAP_NET_ADMIN, CAP_BPF and CAP_PERFMON");
 	if (xdp->map < 0)
 		return npf_fail(diag, xdp->map, 0, "cannot make a map of AF_XDP sockets: %s",
 				strerror(-xdp->map));
@@ -325,8 +327,6 @@ int npf_xdp_open(struct npf_live *live, struct npf_diag *diag)
 		err = survey(live, i, diag);
 	if (!err)
 		err = make_inlets(live, diag);
-	if (!err)
-		err = share_out(live, diag);
 	if (!err)
 		err = make_umem(xdp, diag);
 	if (!err)

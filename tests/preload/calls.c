@@ -202,7 +202,7 @@ static void breaking(void)
 	pthread_t thread;
 
 	open_far();
-	signal(SIGALRM, break_now);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = break_now }, NULL);
 	ualarm(20000, 0);
 	SHOW(pcap_loop(pcap, -1, print, NULL));
 	pthread_create(&thread, NULL, break_later, NULL);
@@ -286,6 +286,20 @@ static void forking(void)
 	in_child(true);
 }
 
+/* In an empty folder there is no table of services, and no library to load. */
+static void jailed(void)
+{
+	struct bpf_program code;
+
+	open_far();
+	SHOW(pcap_compile(pcap, &code, "udp port domain", 1, 0));
+	SHOW(chroot(".") || setuid(65534));
+	SHOW(pcap_setfilter(pcap, &code));
+	pcap_freecode(&code);
+	fputs("listening on far\n", stderr);
+	SHOW(pcap_loop(pcap, 100, print, NULL));
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -294,7 +308,7 @@ int main(int argc, char **argv)
 	} scenes[] = {
 		{ "queries", queries },	  { "reading", reading },   { "polling", polling },
 		{ "breaking", breaking }, { "programs", programs }, { "injecting", injecting },
-		{ "forking", forking },
+		{ "forking", forking },	  { "jailed", jailed },
 	};
 
 	for (size_t i = 0; argc == 2 && i < sizeof(scenes) / sizeof(*scenes); i++) {

@@ -10,6 +10,7 @@ static void on_stream(struct tcp_stream *stream, void **unused)
 {
 	struct half_stream *half = stream->client.count_new ? &stream->client : &stream->server;
 
+	(void)unused;
 	if (stream->nids_state == NIDS_JUST_EST)
 		stream->client.collect = stream->server.collect = 1;
 	else if (stream->nids_state == NIDS_DATA)

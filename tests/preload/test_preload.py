@@ -3,6 +3,7 @@
 
 import os
 import re
+import shlex
 import signal
 import socket
 import struct
@@ -11,8 +12,9 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-import captures
 import pytest
+
+import captures
 from captures import TCP, ethernet, ip
 
 PROGRAMS = Path(os.environ["NPF_PROGRAMS"])
@@ -40,10 +42,10 @@ def send(frames, interface="near"):
 
 
 @contextmanager
-def listening(*command, env):
+def listening(command, env):
     """Yield the process once it says that it listens. Its `said` gathers standard error."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe) as process:
+    with subprocess.Popen(shlex.split(command), env=env, stdout=pipe, stderr=pipe) as process:
         watchdog = threading.Timer(DEADLINE, process.kill)
         watchdog.start()
         try:
@@ -61,11 +63,11 @@ def listening(*command, env):
             process.kill()
 
 
-def both(*command, frames, **settings):
+def both(command, frames, **settings):
     """Run it without the library and with it, and return the two ended processes."""
     processes = []
     for env in (None, preloaded(**settings)):
-        with listening(*command, env=env) as process:
+        with listening(command, env=env) as process:
             send(frames)
         assert process.returncode == 0, process.said
         processes.append(process)
@@ -85,7 +87,7 @@ def both(*command, frames, **settings):
     ],
 )
 def test_tcpdump_prints_the_same(words):
-    plain, ours = both("tcpdump", "-tnexx", *words.split(), frames=PLAIN + TAGGED)
+    plain, ours = both(f"tcpdump -tnexx {words}", frames=PLAIN + TAGGED)
     assert ours.output == plain.output != b""
     assert FROM_TEXT in ours.said
     assert "left to libpcap" not in ours.said
@@ -94,9 +96,9 @@ def test_tcpdump_prints_the_same(words):
 
 @pytest.mark.parametrize("source", ["packet", "xdp", "pcap"])
 def test_tcpdump_writes_the_same_from_each_source(source):
-    command = "tcpdump -Z root -i far --nano -c 130 -w - udp or vlan".split()
+    command = "tcpdump -Z root -i far --nano -c 130 -w - udp or vlan"
     frames = PLAIN[:150] + TAGGED + PLAIN[150:]
-    plain, ours = both(*command, frames=frames, NPF_PCAP_SOURCE=source)
+    plain, ours = both(command, frames=frames, NPF_PCAP_SOURCE=source)
     assert ours.output[: captures.HEADER_SIZE] == plain.output[: captures.HEADER_SIZE]
     theirs, mine = (captures.parse(process.output) for process in (plain, ours))
     assert [packet[1:] for packet in mine] == [packet[1:] for packet in theirs]
@@ -105,23 +107,30 @@ def test_tcpdump_writes_the_same_from_each_source(source):
     assert ("takes the packets" in ours.said) == (source == "xdp")
 
 
+def test_a_filter_is_set_without_privileges_or_files():
+    plain, ours = both(f"'{PROGRAMS}/calls' jailed", frames=PLAIN)
+    assert ours.output == plain.output
+    assert b"setuid(65534) = 0" in ours.output
+    assert "from classic BPF, and the kernel runs: cbpf" in ours.said
+
+
 def test_a_filter_means_what_it_does_on_a_file():
     """libpcap's kernel filter does not see the outer tag, so its `udp` takes tagged packets."""
-    plain, ours = both(*"tcpdump -ne -i far -c 1 udp".split(), frames=TAGGED + PLAIN)
+    plain, ours = both("tcpdump -ne -i far -c 1 udp", frames=TAGGED + PLAIN)
     assert b"vlan 7" in plain.output
     assert b"vlan 7" not in ours.output
 
 
 def test_a_filter_on_the_direction_is_left_to_libpcap():
     """libpcap loses the first packet to such a filter, so there is one to spare."""
-    command = "tcpdump -tn --immediate-mode -s 99 -i far -c 9 inbound and vlan and udp".split()
-    plain, ours = both(*command, frames=PLAIN + TAGGED)
+    command = "tcpdump -tn --immediate-mode -s 99 -i far -c 9 inbound and vlan and udp"
+    plain, ours = both(command, frames=PLAIN + TAGGED)
     assert ours.output == plain.output
     assert "left to libpcap" in ours.said
 
 
 def test_tcpdump_ends_on_a_signal_with_its_counts():
-    with listening(*"tcpdump -ln -i far udp".split(), env=preloaded()) as process:
+    with listening("tcpdump -ln -i far udp", env=preloaded()) as process:
         send(PLAIN)
         assert all(process.stdout.readline() for _ in range(100))
         process.send_signal(signal.SIGINT)
@@ -130,8 +139,8 @@ def test_tcpdump_ends_on_a_signal_with_its_counts():
 
 
 def test_tcpdump_reports_a_lost_interface():
-    with listening(*"tcpdump -n -i far".split(), env=preloaded()) as process:
-        subprocess.run("ip link del far".split(), check=True)
+    with listening("tcpdump -n -i far", env=preloaded()) as process:
+        subprocess.run(["ip", "link", "del", "far"], check=True)
     assert process.returncode == 1
     assert "pcap_loop: far" in process.said
 
@@ -149,6 +158,14 @@ def test_a_chosen_source_that_fails_is_an_error():
     result = run("tcpdump", "-i", "any", env=preloaded(NPF_PCAP_SOURCE="xdp"))
     assert result.returncode == 1
     assert "name each interface" in result.stderr
+
+
+def test_af_xdp_does_not_go_on_without_its_filter():
+    result = run(
+        "tcpdump", "-Z", "nobody", "-i", "far", "udp", env=preloaded(NPF_PCAP_SOURCE="xdp")
+    )
+    assert result.returncode == 1
+    assert "would take every packet" in result.stderr
 
 
 def conversation(port, server_port):
@@ -175,7 +192,7 @@ def conversation(port, server_port):
 def test_a_libnids_program_sees_the_same_streams():
     talks = [conversation(2000 + i, 80 + i % 2) for i in range(40)]
     frames = [frame for step in zip(*talks, strict=True) for frame in step]
-    plain, ours = both(PROGRAMS / "nids", "far", "tcp port 80", "20", frames=frames)
+    plain, ours = both(f"'{PROGRAMS}/nids' far 'tcp port 80' 20", frames=frames)
     assert ours.output == plain.output
     assert ours.output.count(b"> hello") == 20
     assert b"2038 < 02038" in ours.output

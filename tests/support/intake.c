@@ -141,6 +141,12 @@ struct npf_live_stats intake_stats(struct intake *intake)
 	return stats;
 }
 
+void intake_await(struct intake *intake, uint64_t count)
+{
+	for (int ms = 0; intake_stats(intake).packets < count; ms++, usleep(1000))
+		assert_true(ms < DEADLINE_MS);
+}
+
 void intake_close(struct intake *intake)
 {
 	npf_live_close(intake->live);

@@ -42,6 +42,10 @@ int intake_next(struct intake *intake, uint32_t queue, const struct npf_batch **
 uint32_t intake_finish(struct intake *intake, uint8_t *seen, uint32_t limit);
 
 struct npf_live_stats intake_stats(struct intake *intake);
+
+/* Wait until the capture has accounted for so many packets. */
+void intake_await(struct intake *intake, uint64_t count);
+
 void intake_close(struct intake *intake);
 
 #endif

@@ -3,6 +3,7 @@
 #include "tests/support/intake.h"
 
 #include <linux/if_xdp.h>
+#include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -223,8 +224,7 @@ static void a_buddy_forwards_frames_that_are_not_its_own(void **state)
 	opts.queues = opts.buddies = 2;
 	intake_start(&relay, "vb", opts, NULL);
 	intake_send("va", 0, sizeof(seen));
-	for (int ms = 0; intake_stats(&relay).packets < sizeof(seen); ms++, usleep(1000))
-		assert_true(ms < 60000);
+	intake_await(&relay, sizeof(seen));
 	for (uint32_t turn = 0; forwarded[0] + forwarded[1] < sizeof(seen); turn++, usleep(1000)) {
 		struct npf_reader *reader = npf_live_reader(relay.live, turn % 2);
 		const struct npf_batch *batch;
@@ -237,6 +237,57 @@ static void a_buddy_forwards_frames_that_are_not_its_own(void **state)
 	assert_true(forwarded[1]);
 	assert_int_equal(intake_finish(&sink, seen, sizeof(seen)), sizeof(seen));
 	assert_null(memchr(seen, 0, sizeof(seen)));
+	intake_close(&relay);
+	intake_close(&sink);
+}
+
+static void *relay_to_the_end(void *context)
+{
+	struct npf_reader *reader = context;
+	const struct npf_batch *batch;
+	int count;
+
+	while ((count = npf_reader_next(reader, &batch, NULL))) {
+		if (count == -EAGAIN)
+			usleep(1000);
+		else if (count < 0 || npf_live_forward(reader, UINT64_MAX, NULL))
+			return reader;
+	}
+	return NULL;
+}
+
+/* With AF_XDP they share one sender, and a batch may be more than it can have in flight. */
+static void busy_readers_forward_all_that_is_not_dropped(void **state)
+{
+	struct npf_live_opts opts = from(state, "vc");
+	uint8_t seen[10000] = { 0 };
+	struct npf_live_stats stats;
+	struct intake relay, sink;
+	pthread_t threads[2];
+
+	enter(NULL);
+	veth_pair("ve", "vf", 4);
+	intake_start(&sink, "vd", (struct npf_live_opts){ 0 }, NULL);
+	opts.queues = opts.buddies = ARRAY_SIZE(threads);
+	opts.pool_size /= 2;
+	opts.chunk_size = 128 << 10;
+	intake_start(&relay, "vf", opts, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		pthread_create(&threads[i], NULL, relay_to_the_end, npf_live_reader(relay.live, i));
+	intake_send("ve", 0, sizeof(seen));
+	intake_await(&relay, sizeof(seen));
+	npf_live_stop(relay.live);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		void *failed;
+
+		pthread_join(threads[i], &failed);
+		assert_null(failed);
+	}
+	stats = intake_stats(&relay);
+	assert_int_equal(stats.forwarded + stats.dropped[NPF_DROP_RING], sizeof(seen));
+	assert_int_equal(intake_finish(&sink, seen, sizeof(seen)), stats.forwarded);
+	for (size_t i = 0; i < sizeof(seen); i++)
+		assert_true(seen[i] <= 1);
 	intake_close(&relay);
 	intake_close(&sink);
 }
@@ -306,6 +357,8 @@ int main(void)
 		WITH_EACH(cut_and_refused_packets_are_counted),
 		WITH_EACH(a_lost_target_is_an_error),
 		WITH("xdp", a_buddy_forwards_frames_that_are_not_its_own),
+		WITH("packet", busy_readers_forward_all_that_is_not_dropped),
+		WITH("xdp", busy_readers_forward_all_that_is_not_dropped),
 		WITH("xdp", for_zero_copy_the_target_has_a_program_meanwhile),
 		WITH("xdp", a_target_that_cannot_share_frames_gets_copies),
 		WITH("packet", wrong_targets_are_refused),

@@ -3,10 +3,22 @@
 #include "tests/support/intake.h"
 
 #include <pcap/pcap.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #define PCAP(...) ((struct npf_live_opts){ .source = "pcap", __VA_ARGS__ })
 #define COUNT 1000
+
+static bool hide_libpcap;
+
+void *__real_dlopen(const char *name, int flags);
+void *__wrap_dlopen(const char *name, int flags);
+
+void *__wrap_dlopen(const char *name, int flags)
+{
+	return hide_libpcap && strstr(name, "libpcap") ? NULL : __real_dlopen(name, flags);
+}
 
 static void enter(void)
 {
@@ -142,9 +154,38 @@ static void each_of_libpcaps_devices_is_listed_once(void **state)
 	pcap_freealldevs(all);
 }
 
+static int count_device(void *context, const struct npf_device *device)
+{
+	(void)device;
+	++*(int *)context;
+	return 0;
+}
+
+/* The library looks for libpcap once, so this comes first, and in a child. */
+static void interfaces_need_no_libpcap(void **state)
+{
+	struct intake intake;
+	int status, devices = 0;
+
+	(void)state;
+	enter();
+	if (!fork()) {
+		hide_libpcap = true;
+		_exit(npf_live_devices(count_device, &devices, NULL) || devices != 4 ||
+		      npf_live_linktypes("vb", NULL, 0, NULL) < 1 ||
+		      npf_live_linktypes("vz", NULL, 0, NULL) != -ENODEV ||
+		      intake_try(&intake, "vz", (struct npf_live_opts){ 0 }) != -ENODEV ||
+		      intake_try(&intake, "vb", PCAP()) != -ELIBACC ||
+		      intake_try(&intake, "vb", (struct npf_live_opts){ 0 }));
+	}
+	assert_true(wait(&status) > 0);
+	assert_int_equal(status, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(interfaces_need_no_libpcap),
 		cmocka_unit_test(it_delivers_what_the_filter_keeps_from_the_start_to_the_stop),
 		cmocka_unit_test(overload_is_counted),
 		cmocka_unit_test(direction_link_type_and_length_are_options),

@@ -28,12 +28,6 @@ static bool link_shows(const char *word)
 	return !system(command); /* NOLINT(cert-env33-c) */
 }
 
-static void wait_for_packets(struct intake *intake, uint64_t count)
-{
-	for (int ms = 0; intake_stats(intake).packets < count; ms++, usleep(1000))
-		assert_true(ms < 60000);
-}
-
 static void it_takes_what_the_filter_keeps_and_leaves_the_rest_to_the_host(void **state)
 {
 	uint8_t taken[COUNT] = { 0 }, left[COUNT] = { 0 };
@@ -47,7 +41,7 @@ static void it_takes_what_the_filter_keeps_and_leaves_the_rest_to_the_host(void 
 	assert_non_null(strstr(xdp.warnings, "copies each packet"));
 	assert_string_equal(npf_live_offload(xdp.live), "ebpf");
 	intake_send("va", 0, COUNT);
-	wait_for_packets(&xdp, COUNT);
+	intake_await(&xdp, COUNT);
 	intake_finish(&xdp, taken, COUNT);
 	intake_finish(&host, left, COUNT);
 	for (int i = 0; i < COUNT; i++) {
@@ -114,7 +108,7 @@ static void hardware_queues_and_interfaces_are_all_read(void **state)
 	intake_start(&xdp, "vb vd", XDP(SMALL, .queues = 3), NULL);
 	intake_send("va", 0, COUNT);
 	intake_send("vc", COUNT, COUNT);
-	wait_for_packets(&xdp, sizeof(seen));
+	intake_await(&xdp, sizeof(seen));
 	assert_int_equal(intake_finish(&xdp, seen, sizeof(seen)), sizeof(seen));
 	assert_null(memchr(seen, 0, sizeof(seen)));
 	for (uint32_t queue = 0; queue < 3; queue++) {
@@ -155,7 +149,7 @@ static void overload_is_counted_exactly_and_buddies_take_chunks(void **state)
 	enter(1);
 	intake_start(&xdp, "vb", XDP(.pool_size = 512 << 10, .queues = 2, .buddies = 2), NULL);
 	intake_send("va", 0, COUNT);
-	wait_for_packets(&xdp, COUNT);
+	intake_await(&xdp, COUNT);
 	assert_int_equal(intake_finish(&xdp, seen, COUNT), 256);
 	stats = intake_stats(&xdp);
 	assert_int_equal(stats.packets, COUNT);
@@ -179,7 +173,7 @@ static void large_frames_fit_or_are_refused_or_counted(void **state)
 	veth_ip("link set va mtu 3000");
 	veth_ip("link set vb mtu 3000");
 	veth_send(fd, frame, sizeof(frame));
-	wait_for_packets(&xdp, 1);
+	intake_await(&xdp, 1);
 	assert_int_equal(intake_stats(&xdp).dropped[NPF_DROP_RING], 1);
 	intake_close(&xdp);
 
@@ -204,7 +198,7 @@ static void expect_loss(const char *command, int err)
 	enter(1);
 	intake_start(&xdp, "vb", XDP(SMALL), NULL);
 	intake_send("va", 0, 100);
-	wait_for_packets(&xdp, 100);
+	intake_await(&xdp, 100);
 	veth_ip("%s", command);
 	while ((count = intake_next(&xdp, 0, &batch)) > 0)
 		total += count;

@@ -39,6 +39,31 @@ static void add(struct prefix *prefix, const void *bytes, u32 size)
 	prefix->size += size;
 }
 
+static bool is_tpid(u32 type)
+{
+	return type == ETH_P_8021Q || type == ETH_P_8021AD;
+}
+
+/*
+ * The type of what follows a stripped tag. Newer kernels give a cooked socket the one behind all
+ * tags, though the inner ones still start the packet. So look for a tag that leads to that type,
+ * unless an IP header's own length shows that it is the header that starts there.
+ */
+static u16 type_behind_tag(const struct npf_arrival *packet)
+{
+	u32 type = ntohs(packet->from->sll_protocol), next;
+	const u8 *data = packet->data;
+
+	if (packet->caplen < 6 || (type != ETH_P_IP && type != ETH_P_IPV6 && type != ETH_P_ARP))
+		return type;
+	next = npf_load(data + 2, 2);
+	if (type == ETH_P_IP && data[0] >> 4 == 4 && next == packet->len)
+		return type;
+	if (type == ETH_P_IPV6 && data[0] >> 4 == 6 && npf_load(data + 4, 2) + 40 == packet->len)
+		return type;
+	return next == type || is_tpid(next) ? ETH_P_8021Q : type;
+}
+
 static void add_cooked(struct prefix *prefix, const struct npf_arrival *packet, u32 linktype)
 {
 	const struct sockaddr_ll *from = packet->from;
@@ -62,7 +87,8 @@ static void add_cooked(struct prefix *prefix, const struct npf_arrival *packet, 
 		add(prefix, &header, sizeof(header));
 	}
 	if (packet->tpid)
-		add(prefix, (u16[]){ htons(packet->tci), from->sll_protocol }, TAG_SIZE);
+		add(prefix, (u16[]){ htons(packet->tci), htons(type_behind_tag(packet)) },
+		    TAG_SIZE);
 }
 
 static void make_prefix(struct prefix *prefix, const struct npf_arrival *packet, u32 linktype)

@@ -323,26 +323,31 @@ static void test_cooked_headers(void **state)
 {
 	uint8_t sll[] = { 0, 3, 0, 1, 0, 6, 2, 0, 0, 0, 0, 1, 0, 0, 0x88, 0xa8 };
 	uint8_t sll2[] = { 0x88, 0xa8, 0, 0, 0, 0, 0, 0, 0, 1, 3, 6, 2, 0, 0, 0, 0, 1, 0, 0 };
-	uint8_t frame[VETH_UDP_SIZE + 4], expected[100];
-	int fd = lay_wire();
+	uint8_t frame[2100], expected[2200];
+	int fd = lay_jumbo_wire();
 
 	(void)state;
 	sll2[7] = if_nametoindex("vb");
-	veth_udp(frame, VETH_UDP_SIZE, 1, 2, 3, 4);
-	tag(frame, VETH_UDP_SIZE, 0x88a8, 0x2005);
-	for (int old = 0; old < 2; old++) {
+	for (int i = 0; i < 2 * 4; i++) {
+		bool old = i % 2;
 		struct npf_live_opts opts = { NAMES("any"), .flags = NPF_LIVE_NO_OUTGOING,
 					      .linktype = old ? NPF_LINK_LINUX_SLL : 0 };
 		struct npf_live *live = start_live(opts, NULL);
-		size_t size = old ? sizeof(sll) : sizeof(sll2);
+		size_t header = old ? sizeof(sll) : sizeof(sll2);
+		/* Its IP length reads as the type in an inner tag. */
+		size_t size = 14 + 0x0800;
 		struct haul haul;
 
-		memcpy(mempcpy(expected, old ? sll : sll2, size), frame + 14, sizeof(frame) - 14);
-		veth_send(fd, frame, sizeof(frame));
+		veth_udp(frame, size, 1, 2, 3, 4);
+		for (int inner = 0; inner < i / 2; inner++)
+			size = tag(frame, size, 0x8100, 0x4500);
+		size = tag(frame, size, 0x88a8, 0x2005);
+		memcpy(mempcpy(expected, old ? sll : sll2, header), frame + 14, size - 14);
+		veth_send(fd, frame, size);
 		haul = stop_and_haul(live, 1);
 		assert_int_equal(haul.packets[0].linktype,
 				 old ? NPF_LINK_LINUX_SLL : NPF_LINK_LINUX_SLL2);
-		assert_frame(haul.packets, expected, size + sizeof(frame) - 14);
+		assert_frame(haul.packets, expected, header + size - 14);
 		haul_free(haul);
 		npf_live_close(live);
 	}

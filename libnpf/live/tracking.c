@@ -80,7 +80,8 @@ static int set_tracker(struct npf_live *live, struct npf_tracker *tracker, struc
 	err = npf_live_follow(live, filters, list_filters(tracker, filters), true, diag);
 	if (err)
 		return err;
-	if (live->gate && npf_gate_level(live->gate) == NPF_GATE_EBPF)
+	/* A NIC learns what to drop from the packets that this would hide. */
+	if (live->gate && npf_gate_level(live->gate) == NPF_GATE_EBPF && !tracker->config.offloads)
 		offload_cutoffs(live, tracker);
 	tracker->sealed = true;
 	live->tracker = tracker;

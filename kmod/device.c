@@ -3,6 +3,8 @@
 #include "kmod/memory.h"
 #include "kmod/pool.h"
 #include "kmod/session.h"
+#include "kmod/stream/client.h"
+#include "kmod/stream/uapi.h"
 
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -166,6 +168,23 @@ static int call(struct file *file, unsigned int command, union argument *argumen
 	}
 }
 
+static long open_streams(struct file *file, void __user *user)
+{
+	struct npf_session *session = file->private_data;
+	long result;
+
+	if (!npf_may_capture(session->net))
+		return -EPERM;
+	if (mutex_lock_killable(&session->lock))
+		return -EINTR;
+	if (!session->ready || !session->tap.count)
+		result = -EBADFD;
+	else
+		result = READ_ONCE(session->tap.status) ?: npf_streams_open(session, file, user);
+	mutex_unlock(&session->lock);
+	return result;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long address)
 {
 	void __user *user = (void __user *)address;
@@ -173,6 +192,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	union argument argument;
 	int result;
 
+	if (command == NPF_KMOD_STREAMS)
+		return open_streams(file, user);
 	if (_IOC_TYPE(command) != NPF_KMOD_MAGIC || size > sizeof(argument))
 		return -ENOTTY;
 	size = array_index_nospec(size, sizeof(argument) + 1);

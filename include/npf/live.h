@@ -92,8 +92,9 @@ NPF_API int npf_live_set_filter(struct npf_live *live, struct npf_filter *filter
 
 /*
  * In place of a filter: capture for this tracker, through npf_tracker_read() on the only queue. The
- * kernel then drops flows that no module wants, and streams past their cutoff. Call it after the
- * modules are attached and before the start, and free the tracker after the capture.
+ * kernel then drops flows that no module wants, and streams past their cutoff; with "kmod" it also
+ * reassembles them. Call it after the modules are attached and before the start, and free the
+ * tracker after the capture.
  */
 NPF_API int npf_live_set_tracker(struct npf_live *live, struct npf_tracker *tracker,
 				 struct npf_diag *diag);

@@ -2,6 +2,7 @@
 /* A live capture from its opening to its close, whatever its source. */
 #include "libnpf/abi.h"
 #include "libnpf/gate/gate.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/live/device.h"
 #include "libnpf/live/forward.h"
 #include "libnpf/live/pool.h"
@@ -121,6 +122,8 @@ void npf_live_close(struct npf_live *live)
 
 	if (!live)
 		return;
+	if (live->relay)
+		npf_relay_detach(live->relay);
 	for (u32 i = 0; i < queues; i++)
 		npf_rxpool_join(live->queues[i].pool);
 	if (live->gate)
@@ -180,7 +183,7 @@ static int start(struct npf_live *live, struct npf_diag *diag)
 		if (interface->ifindex && !npf_netdev_get(interface->ifindex, &netdev))
 			interface->missed_at_start = netdev.missed;
 	}
-	err = live->source->start(live, diag);
+	err = live->relay ? npf_relay_start(live->relay, diag) : live->source->start(live, diag);
 	live->started = !err;
 	for (u32 i = 0; i < live->opts.queues && !err; i++) {
 		if (live->queues[i].pool)
@@ -208,6 +211,8 @@ void npf_live_stop(struct npf_live *live)
 	int saved = errno;
 
 	live->stopped = true;
+	if (live->relay)
+		npf_relay_stop(live->relay);
 	if (live->source->stop)
 		live->source->stop(live);
 	for (u32 i = 0; i < live->opts.queues; i++) {

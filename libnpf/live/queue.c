@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* A queue as a reader: it waits for its source, and hands out what the filter keeps. */
 #include "libnpf/abi.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/live/pool.h"
 
 #include <npf/follow.h>
@@ -50,6 +51,9 @@ static int fetch(struct npf_rxq *queue)
 
 	if (!live->started)
 		return live->stopped ? 0 : -EAGAIN;
+	if (live->relay)
+		return npf_relay_turn(live->relay, live->source->next(queue, &queue->fault),
+				      &queue->fault);
 	return queue->pool ? npf_rxpool_next(queue, &queue->fault)
 			   : live->source->next(queue, &queue->fault);
 }
@@ -91,7 +95,7 @@ static int produce(struct npf_rxq *queue)
 		int ret = fetch(queue), left;
 		bool idle = ret == -EAGAIN;
 
-		if (ret > 0) {
+		if (ret > 0 && !queue->live->relay) {
 			ret = npf_rxq_sift(queue, &queue->fault);
 			if (ret)
 				return ret;

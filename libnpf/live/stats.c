@@ -2,6 +2,7 @@
 /* What became of each packet. */
 #include "libnpf/abi.h"
 #include "libnpf/gate/gate.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/live/device.h"
 #include "libnpf/live/pool.h"
 
@@ -33,7 +34,9 @@ static void count_shared(struct npf_live *live, struct npf_live_stats *stats)
 
 static void count_queue(struct npf_rxq *queue, struct npf_live_stats *stats)
 {
-	if (queue->pool)
+	if (queue->live->relay)
+		npf_relay_count(queue->live->relay, stats);
+	else if (queue->pool)
 		npf_rxpool_count(queue, stats);
 	else if (queue->live->source->count)
 		queue->live->source->count(queue, stats);

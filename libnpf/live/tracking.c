@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* A capture for a tracker: the kernel keeps from it the flows and the data that no module wants. */
 #include "libnpf/abi.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/live/live.h"
 #include "libnpf/stage/cutoff.h"
 #include "libnpf/stream/tracker.h"
@@ -77,7 +78,9 @@ static int set_tracker(struct npf_live *live, struct npf_tracker *tracker, struc
 	if (live->opts.queues > 1 || live->opts.follow)
 		return npf_fail(diag, -EINVAL, 0,
 				"a capture for a tracker has one queue, and follows nothing");
-	err = npf_live_follow(live, filters, list_filters(tracker, filters), true, diag);
+	err = live->source == &npf_kmod_source ? npf_relay_attach(live, tracker, diag) : 0;
+	if (!err && !live->relay)
+		err = npf_live_follow(live, filters, list_filters(tracker, filters), true, diag);
 	if (err)
 		return err;
 	/* A NIC learns what to drop from the packets that this would hide. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The feeder: from batches to the workers. */
+#include "libnpf/kmod/relay.h"
 #include "libnpf/stream/tracker.h"
 
 static void publish(struct npf_tracker *tracker, u32 errand)
@@ -77,7 +78,7 @@ static u32 fragment_policy(struct npf_defrag *defrag, const struct npf_datagram 
 			      !datagram->side);
 }
 
-static int start(struct npf_tracker *tracker)
+int npf_tracker_begin(struct npf_tracker *tracker)
 {
 	struct npf_dissector *dissector = &tracker->dissector;
 	struct npf_defrag *defrag = &tracker->defrag;
@@ -104,7 +105,7 @@ static int start(struct npf_tracker *tracker)
 static int begin(struct npf_tracker *tracker, bool lossy)
 {
 	if (unlikely(!tracker->started))
-		npf_tracker_fail(tracker, start(tracker));
+		npf_tracker_fail(tracker, npf_tracker_begin(tracker));
 	tracker->loss = lossy && tracker->opts.workers && tracker->opts.flags & NPF_TRACKER_LOSSY
 				? NPF_DATAGRAM_LOSSY
 				: 0;
@@ -197,6 +198,8 @@ int npf_feed_placed(struct npf_tracker *tracker, const struct npf_batch *batch, 
 int npf_tracker_feed(struct npf_tracker *tracker, const struct npf_batch *batch,
 		     const int64_t *times_ns)
 {
+	if (tracker->relay)
+		return -EBUSY;
 	return times_ns ? npf_feed(tracker, batch, times_ns, true) : -EINVAL;
 }
 
@@ -207,6 +210,8 @@ int npf_tracker_advance(struct npf_tracker *tracker, int64_t time_ns)
 
 	if (err)
 		return err;
+	if (tracker->relay)
+		return npf_relay_attend(tracker->relay, NPF_ERRAND_ADVANCE);
 	now = npf_timeline_step(&tracker->timeline, time_ns);
 	npf_defrag_expire(&tracker->defrag, now, now);
 	return conclude(tracker, time_ns, NPF_ERRAND_ADVANCE);
@@ -216,6 +221,8 @@ int npf_tracker_finish(struct npf_tracker *tracker)
 {
 	int err = begin(tracker, false);
 
+	if (tracker->relay)
+		return npf_relay_attend(tracker->relay, NPF_ERRAND_FINISH);
 	/* Even after a failure, no callback runs once this has returned. */
 	for (u32 i = 0; err && i < tracker->opts.workers; i++) {
 		if (tracker->workers[i].running)

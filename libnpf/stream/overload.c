@@ -15,7 +15,7 @@ size_t npf_hints_budget(const struct npf_tracker *tracker)
 {
 	u64 count = tracker->opts.memory / 256 / sizeof(u32);
 
-	if (!tracker->opts.workers || !(tracker->opts.flags & NPF_TRACKER_LOSSY))
+	if (!tracker->opts.workers || !(tracker->opts.flags & NPF_TRACKER_LOSSY) || tracker->relay)
 		return 0;
 	return sizeof(u32) *
 	       (count < HINTS_MAX ? 1ull << (63 - __builtin_clzll(count)) : HINTS_MAX);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Feeds a tracker from a reader: a file's, or a live capture's. */
 #include "libnpf/abi.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/live/live.h"
 #include "libnpf/stream/tracker.h"
 
@@ -110,9 +111,13 @@ int npf_tracker_read(struct npf_tracker *tracker, struct npf_reader *reader, str
 	struct npf_rxq *queue = npf_rxq_of(reader);
 	int err = npf_peek(&tracker->failure), count = 0;
 
-	if (!err)
+	if (!err && tracker->relay) {
+		count = npf_relay_read(tracker->relay, reader, diag);
+		err = npf_peek(&tracker->failure);
+	} else if (!err) {
 		count = queue ? read_live(tracker, queue, &err, diag)
 			      : read_file(tracker, reader, &err, diag);
+	}
 	if (!err)
 		return count;
 	/* A positive result would pass for a number of packets. */

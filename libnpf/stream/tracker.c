@@ -3,6 +3,7 @@
 #include "libnpf/stream/tracker.h"
 
 #include "libnpf/abi.h"
+#include "libnpf/kmod/relay.h"
 #include "libnpf/stream/sink.h"
 
 #include <unistd.h>
@@ -37,7 +38,7 @@ size_t npf_queue_budget(const struct npf_tracker *tracker)
 {
 	u64 share = tracker->opts.memory / tracker->worker_count;
 
-	if (!tracker->opts.workers)
+	if (!tracker->opts.workers || tracker->relay)
 		return 0;
 	return tracker->opts.flags & NPF_TRACKER_LOSSY ? least(share / 4, 1024 * MIB)
 						       : least(share / 8, 4 * MIB);
@@ -133,6 +134,8 @@ void npf_tracker_free(struct npf_tracker *tracker)
 	if (!tracker)
 		return;
 	npf_tracker_fail(tracker, -ECANCELED);
+	if (tracker->relay)
+		npf_relay_free(tracker->relay);
 	for (u32 i = 0; i < tracker->worker_count; i++)
 		npf_worker_stop(&tracker->workers[i]);
 	for (struct npf_offload *at = tracker->config.offloads, *next; at; at = next) {
@@ -249,7 +252,8 @@ int npf_tracker_start(struct npf_tracker *tracker)
 				    subscriber->module.events & NPF_EVENT_DATA;
 	}
 	config->sink = npf_sink_for(tracker);
-	config->sink_bytes = sizeof(struct npf_taps) + tracker->count * sizeof(void *);
+	config->sink_bytes = sizeof(struct npf_taps) + tracker->count * sizeof(void *) +
+			     (tracker->relay ? sizeof(struct npf_replayed) : 0);
 	config->memory = (opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker)) /
 				 tracker->worker_count -
 			 npf_queue_budget(tracker);

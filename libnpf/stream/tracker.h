@@ -65,7 +65,8 @@ struct npf_worker {
 
 	pthread_t thread;
 	bool running;
-	int cpu; /* that it is pinned to, or -1 */
+	int cpu;		       /* that it is pinned to, or -1 */
+	struct npf_replayer *replayer; /* with a relay, in place of the queue */
 	struct npf_queue queue;
 	_Alignas(64) struct npf_strain strain; /* the feeder's */
 
@@ -110,7 +111,8 @@ struct npf_tracker {
 	bool filters;
 	int failure;
 	struct npf_worker *workers;
-	u32 worker_count; /* at least 1 */
+	u32 worker_count;	 /* at least 1 */
+	struct npf_relay *relay; /* unless NULL, npf.ko does the feeder's and the shards' work */
 
 	struct npf_delivery delivery; /* for modules yet to come */
 	struct npf_shard_config config;
@@ -179,6 +181,9 @@ int npf_tracker_offload(struct npf_tracker *tracker, struct npf_offload *offload
 /* Fix the modules and settings, and make the shards and threads. */
 int npf_tracker_start(struct npf_tracker *tracker);
 
+/* The same, with the feeder. */
+int npf_tracker_begin(struct npf_tracker *tracker);
+
 /* npf_tracker_feed(), which waits for the workers unless `lossy`. */
 int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
 	     bool lossy);
@@ -198,6 +203,7 @@ size_t npf_queue_budget(const struct npf_tracker *tracker);
 
 /* Make the shard, and with threads the queue and the thread. */
 int npf_worker_start(struct npf_worker *worker);
+int npf_worker_spawn(struct npf_worker *worker, void *(*run)(void *worker));
 void npf_worker_stop(struct npf_worker *worker);
 
 /* Run an enum npf_errand, or with none the timers. */

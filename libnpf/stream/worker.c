@@ -62,29 +62,34 @@ static int pin(const struct npf_worker *worker)
 	return -pthread_setaffinity_np(worker->thread, sizeof(set), &set);
 }
 
-int npf_worker_start(struct npf_worker *worker)
+int npf_worker_spawn(struct npf_worker *worker, void *(*run)(void *worker))
 {
-	struct npf_tracker *tracker = worker->tracker;
-	int err = npf_shard_init(&worker->shard, &tracker->config);
 	sigset_t blocked, before;
+	int err;
 
-	for (u32 i = 0; i < 2 * NPF_MODULES_MAX; i++)
-		worker->streams[i / 2][i % 2] = (struct npf_stream){ worker, i / 2, i % 2 };
-	if (err || !tracker->opts.workers)
-		return err;
-	err = npf_queue_init(&worker->queue, npf_queue_budget(tracker));
-	if (err)
-		return err;
 	/* Signals to the process are for the caller's threads. A thread's own faults are not. */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGBUS);
 	sigdelset(&blocked, SIGSEGV);
 	sigdelset(&blocked, SIGPIPE);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	err = -pthread_create(&worker->thread, NULL, work, worker);
+	err = -pthread_create(&worker->thread, NULL, run, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	worker->running = !err;
 	return err || worker->cpu < 0 ? err : pin(worker);
+}
+
+int npf_worker_start(struct npf_worker *worker)
+{
+	struct npf_tracker *tracker = worker->tracker;
+	int err = npf_shard_init(&worker->shard, &tracker->config);
+
+	for (u32 i = 0; i < 2 * NPF_MODULES_MAX; i++)
+		worker->streams[i / 2][i % 2] = (struct npf_stream){ worker, i / 2, i % 2 };
+	if (err || !tracker->opts.workers || tracker->relay)
+		return err;
+	err = npf_queue_init(&worker->queue, npf_queue_budget(tracker));
+	return err ? err : npf_worker_spawn(worker, work);
 }
 
 void npf_worker_stop(struct npf_worker *worker)

@@ -31,6 +31,16 @@ NPF_INLINE u64 npf_shard_memory(const struct npf_shard *shard)
 	return shard->budget.used + shard->held.used;
 }
 
+/* Flows in the newest sixteenth of the list stay where they are, which spares most packets. */
+NPF_INLINE void npf_flow_promote(struct npf_shard *shard, struct npf_flow *flow)
+{
+	if (likely(shard->promotions - flow->rank <= shard->pool.count / 16))
+		return;
+	flow->rank = ++shard->promotions;
+	npf_list_remove(&shard->by_use, &shard->pool, NPF_BY_USE, shard->id);
+	npf_list_append(&shard->by_use, &shard->pool, NPF_BY_USE, shard->id);
+}
+
 /* Make a flow for its first packet, and select it. False if there is no memory. */
 bool npf_flow_start(struct npf_shard *shard, const struct npf_datagram *d);
 

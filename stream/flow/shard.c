@@ -140,16 +140,6 @@ NPF_INLINE struct npf_flow *find(struct npf_shard *shard, const struct npf_datag
 	return NULL;
 }
 
-/* Flows in the newest sixteenth of the list stay where they are, which spares most packets. */
-NPF_INLINE void promote(struct npf_shard *shard, struct npf_flow *flow)
-{
-	if (likely(shard->promotions - flow->rank <= shard->pool.count / 16))
-		return;
-	flow->rank = ++shard->promotions;
-	npf_list_remove(&shard->by_use, &shard->pool, NPF_BY_USE, shard->id);
-	npf_list_append(&shard->by_use, &shard->pool, NPF_BY_USE, shard->id);
-}
-
 NPF_INLINE void set_cause(struct npf_shard *shard, const struct npf_datagram *d)
 {
 	shard->time_ns = d->frame.time_ns;
@@ -182,7 +172,7 @@ NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 
 	flow = shard->flow;
 	direction = d->side ^ flow->initiator;
 	half = &flow->halves[direction];
-	promote(shard, flow);
+	npf_flow_promote(shard, flow);
 	flow->seen = shard->now;
 	flow->last_ns = d->frame.time_ns > flow->last_ns ? d->frame.time_ns : flow->last_ns;
 	if (unlikely(d->frame.time_ns < flow->first_ns))

@@ -46,16 +46,14 @@ void rig_set(uint32_t setting, uint64_t value)
 	assert_int_equal(npf_tracker_set(rig.tracker, 0, setting, value, NULL), 0);
 }
 
-struct npf_filter *rig_filter(const char *rules)
+struct npf_filter *deep_rules(const char *rules)
 {
 	const struct npf_compile_opts opts = { sizeof(opts), NPF_LINK_ETHERNET, NPF_FILTER_DEEP };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_filter *filter;
 	int ends[2];
 
-	assert_true(rig.filter_count < RIG_MODULES);
 	assert_int_equal(npf_filter_new(&opts, &filter, NULL), 0);
-	rig.filters[rig.filter_count++] = filter;
 	assert_int_equal(pipe(ends), 0);
 	assert_int_equal(write(ends[1], rules, strlen(rules)), strlen(rules));
 	close(ends[1]);
@@ -63,6 +61,12 @@ struct npf_filter *rig_filter(const char *rules)
 		fail_msg("%s", diag.message);
 	close(ends[0]);
 	return filter;
+}
+
+struct npf_filter *rig_filter(const char *rules)
+{
+	assert_true(rig.filter_count < RIG_MODULES);
+	return rig.filters[rig.filter_count++] = deep_rules(rules);
 }
 
 static void read_stats(void)

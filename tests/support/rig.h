@@ -37,7 +37,8 @@ struct recorder *rig_record_from(struct npf_module module);
 void rig_start(int (*hook)(const struct npf_event *event));
 
 void rig_set(uint32_t setting, uint64_t value);
-/* A filter from the text of a rule file. It lasts as long as the tracker. */
+/* A filter from the text of a rule file, to free; and one that lasts as long as the tracker. */
+struct npf_filter *deep_rules(const char *rules);
 struct npf_filter *rig_filter(const char *rules);
 
 /* Feed the tape. */

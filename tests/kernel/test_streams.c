@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* What a tracker gets from npf.ko's reassembly: the same as from its own. */
+#include "tests/kernel/support/journal.h"
+#include "tests/support/traffic.h"
+#include "tests/support/veth.h"
+
+#include <glob.h>
+#include <pcap.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SLL2_SIZE 20
+
+static void assert_same_counts(const struct npf_tracker_stats *ours,
+			       const struct npf_tracker_stats *right)
+{
+	assert_int_equal(ours->delivered, right->delivered);
+	assert_int_equal(ours->flows, right->flows);
+	assert_int_equal(ours->stream_bytes, right->stream_bytes);
+	assert_int_equal(ours->gap_bytes, right->gap_bytes);
+	assert_int_equal(ours->conflicts, right->conflicts);
+	assert_memory_equal(ours->offered, right->offered, sizeof(ours->offered));
+	/* The first reason counts the marks, and the kernel still has the last fragments. */
+	for (uint32_t i = NPF_SKIP_MALFORMED; npf_skip_name(i); i++) {
+		if (i != NPF_SKIP_FRAGMENT)
+			assert_int_equal(ours->skipped[i], right->skipped[i]);
+	}
+}
+
+/* The tape goes to the kernel, and to a tracker that is set up alike. */
+static void assert_same_events(struct journal ours)
+{
+	struct journal right = ours;
+
+	journal_start(&ours);
+	journal_open(&right);
+	tape_transmit();
+	assert_int_equal(tape_feed(right.tracker, 64), 0);
+	journal_catch_up(&ours);
+	journal_finish(&ours);
+	journal_finish(&right);
+	assert_true(right.count);
+	assert_int_equal(ours.count, right.count);
+	for (uint32_t i = 0; i < right.count; i++) {
+		const struct entry *a = ours.flows[i], *b = right.flows[i];
+
+		for (int side = 0; side < 2; side++) {
+			assert_int_equal(a->bytes[side].length, b->bytes[side].length);
+			assert_memory_equal(a->bytes[side].text, b->bytes[side].text,
+					    b->bytes[side].length);
+		}
+		assert_int_equal(a->events.length, b->events.length);
+		assert_memory_equal(a->events.text, b->events.text, b->events.length);
+		assert_int_equal(a->worker, b->worker);
+	}
+	assert_same_counts(&ours.stats, &right.stats);
+	assert_int_equal(ours.counted, ours.stats.packets);
+	journal_free(&ours);
+	journal_free(&right);
+}
+
+/* Returns its link type. Cooked frames get an Ethernet header, which the kernel cooks again. */
+static uint32_t load_case(const char *path)
+{
+	char error[PCAP_ERRBUF_SIZE];
+	pcap_t *file = pcap_open_offline(path, error);
+	static uint8_t frame[PAYLOAD_MAX];
+	struct pcap_pkthdr *header;
+	const uint8_t *data;
+	int linktype;
+
+	assert_non_null(file);
+	linktype = pcap_datalink(file);
+	while (pcap_next_ex(file, &header, &data) == 1) {
+		if (linktype == NPF_LINK_LINUX_SLL2) {
+			memcpy(frame + 12, data, 2);
+			memcpy(frame + 14, data + SLL2_SIZE, header->caplen - SLL2_SIZE);
+			send_frame(frame, header->caplen - SLL2_SIZE + 14);
+		} else {
+			send_frame(data, header->caplen);
+		}
+	}
+	pcap_close(file);
+	return linktype;
+}
+
+TEST(awkward_captures_give_the_same_events)
+{
+	glob_t cases;
+
+	assert_int_equal(glob("tests/kernel/cases/*.pcap", 0, NULL, &cases), 0);
+	for (size_t i = 0; i < cases.gl_pathc; i++)
+		assert_same_events(
+			(struct journal){ .live_opts.linktype = load_case(cases.gl_pathv[i]),
+					  .live_opts.pool_size = MIB });
+	globfree(&cases);
+}
+
+TEST(random_connections_give_the_same_events)
+{
+	static const struct journal kinds[] = {
+		{ .opts.workers = 0 },
+		{ .opts.workers = 3, .settings = { 3000, 700, 100 } },
+		{ .other_rules = "other: portrange 1025-1035 => priority 5\n",
+		  .rules = "no: port 1001 => drop\n"
+			   "short: dst portrange 1002-1010 => cutoff 100, priority 2\n"
+			   "back: src portrange 1008-1030 => priority 1\n" },
+	};
+	struct rng rng = rng_start();
+
+	for (uint64_t round = 0; round < test_rounds(ARRAY_SIZE(kinds)); round++) {
+		struct journal kind = kinds[round % ARRAY_SIZE(kinds)];
+
+		kind.live_opts.pool_size = 6 * MIB;
+		traffic_send(&rng, TRAFFIC_ALL);
+		assert_same_events(kind);
+	}
+}
+
+TEST(a_snap_length_leaves_gaps)
+{
+	struct journal journal = { .live_opts.snaplen = 54 + 3 };
+	struct talk talk = talk_to(80, 1);
+
+	journal_start(&journal);
+	send_handshake(&talk);
+	send_text(&talk, CLIENT, 0, "abcdef");
+	send_text(&talk, CLIENT, 6, "gh");
+	journal_catch_up(&journal);
+	journal_finish(&journal);
+	assert_string_equal(journal_flow(&journal, 80)->bytes[CLIENT].text, "abc[3+3]gh");
+	journal_free(&journal);
+}
+
+TEST(per_packet_events_fall_back_to_userspace)
+{
+	struct journal journal = { .events = NPF_EVENT_PACKET };
+	struct talk talk = talk_to(80, 1);
+
+	journal_start(&journal);
+	assert_non_null(strstr(journal.warnings.text, "reassembled in userspace"));
+	send_handshake(&talk);
+	send_text(&talk, CLIENT, 0, "abc");
+	journal_await_data(&journal);
+	journal_finish(&journal);
+	assert_string_equal(journal_flow(&journal, 80)->bytes[CLIENT].text, "abc");
+	journal_free(&journal);
+}
+
+TEST(an_edit_applies_to_new_flows)
+{
+	struct journal journal = { .rules = "a: port 1" };
+	struct talk early = talk_to(2, 1), late = talk_to(2, 2);
+
+	journal_start(&journal);
+	send_text(&early, CLIENT, 0, "abc");
+	journal_catch_up(&journal);
+	assert_int_equal(npf_rule_add(journal.filter, "port 2", NULL, NULL, NULL), 0);
+	send_text(&early, CLIENT, 3, "def");
+	send_text(&late, CLIENT, 0, "ghi");
+	journal_catch_up(&journal);
+	journal_finish(&journal);
+	assert_int_equal(journal.count, 1);
+	assert_string_equal(journal_flow(&journal, 2)->bytes[CLIENT].text, "ghi");
+	assert_int_equal(journal.stats.skipped[NPF_SKIP_FILTERED], 2);
+	journal_free(&journal);
+}
+
+static void expect_line(FILE *output, const char *part)
+{
+	char line[512];
+
+	do {
+		assert_non_null(fgets(line, sizeof(line), output));
+		assert_null(strstr(line, "userspace"));
+	} while (!strstr(line, part));
+}
+
+/* Its parser has a child module. */
+TEST(npfc_reads_http)
+{
+	static const char command[] =
+		"echo $$; exec \"$NPFC\" http --source=kmod -i vb -B 2048 port 80 2>&1";
+	FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
+	struct talk talk = talk_to(80, 1);
+	char pid[32];
+
+	alarm(300);
+	assert_non_null(fgets(pid, sizeof(pid), output));
+	expect_line(output, "listening on vb");
+	send_handshake(&talk);
+	send_text(&talk, CLIENT, 8, "page HTTP/1.1\r\nHost: a\r\n\r\n");
+	send_text(&talk, CLIENT, 0, "GET /the");
+	send_text(&talk, SERVER, 0, "HTTP/1.1 204 No Content\r\n\r\n");
+	tape_flush();
+	expect_line(output, "/thepage");
+	kill((pid_t)strtol(pid, NULL, 10), SIGINT);
+	expect_line(output, "6 packets, 1 flow, 0 packets skipped");
+	while (fgetc(output) != EOF)
+		;
+	assert_int_equal(pclose(output), 0);
+	alarm(0);
+}
+
+TEST(workers_have_their_own_queues_and_cpus)
+{
+	struct journal journal = { .opts.workers = 2,
+				   .rules = "b: port 1000 => queue 1\na: tcp => queue 0" };
+
+	journal_start(&journal);
+	for (uint32_t i = 0; i < 16; i++) {
+		struct talk talk = talk_to(1000 + i % 2, i);
+
+		send_handshake(&talk);
+	}
+	journal_catch_up(&journal);
+	journal_finish(&journal);
+	assert_int_equal(journal.count, 16);
+	for (uint32_t i = 0; i < journal.count; i++) {
+		assert_int_equal(journal.flows[i]->worker, journal.flows[i]->info->dport == 1000);
+		assert_int_equal(journal.flows[i]->cpu, journal.flows[i]->worker);
+	}
+	journal_free(&journal);
+}
+
+static int refuse(const struct npf_event *event)
+{
+	return event->kind == NPF_EVENT_DATA ? -EDOM : 0;
+}
+
+static int read_until_failure(struct journal *journal)
+{
+	time_t end = time(NULL) + 120;
+	int result;
+
+	do
+		result =
+			npf_tracker_read(journal->tracker, npf_live_reader(journal->live, 0), NULL);
+	while ((result > 0 || result == -EINTR) && time(NULL) < end);
+	return result;
+}
+
+TEST(a_callback_stops_the_reading)
+{
+	for (uint32_t workers = 0; workers <= 1; workers++) {
+		struct journal journal = { .opts.workers = workers, .hook = refuse };
+		struct talk talk = talk_to(80, 1);
+
+		journal_start(&journal);
+		send_text(&talk, CLIENT, 0, "abc");
+		tape_flush();
+		assert_int_equal(read_until_failure(&journal), -EDOM);
+		assert_int_equal(npf_tracker_finish(journal.tracker), -EDOM);
+		journal_free(&journal);
+	}
+}
+
+/* This comes last. */
+TEST(a_removed_interface_ends_the_capture)
+{
+	struct journal journal = { .opts.workers = 2 };
+	struct talk talk = talk_to(80, 1);
+
+	journal_start(&journal);
+	send_handshake(&talk);
+	send_text(&talk, CLIENT, 0, "abc");
+	send_text(&talk, CLIENT, 5, "fg");
+	journal_catch_up(&journal);
+	veth_ip("link del va");
+	assert_int_equal(read_until_failure(&journal), -ENODEV);
+	assert_int_equal(npf_tracker_finish(journal.tracker), 0);
+	assert_string_equal(journal_flow(&journal, 80)->bytes[CLIENT].text, "abc[3+2]fg");
+	assert_int_equal(journal_flow(&journal, 80)->info->closed, NPF_CLOSE_FINISHED);
+	journal_free(&journal);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(awkward_captures_give_the_same_events),
+		cmocka_unit_test(random_connections_give_the_same_events),
+		cmocka_unit_test(a_snap_length_leaves_gaps),
+		cmocka_unit_test(per_packet_events_fall_back_to_userspace),
+		cmocka_unit_test(an_edit_applies_to_new_flows),
+		cmocka_unit_test(npfc_reads_http),
+		cmocka_unit_test(workers_have_their_own_queues_and_cpus),
+		cmocka_unit_test(a_callback_stops_the_reading),
+		cmocka_unit_test(a_removed_interface_ends_the_capture),
+	};
+
+	tape_reset();
+	return cmocka_run_group_tests(tests, journal_wire, NULL);
+}

@@ -160,6 +160,8 @@ static int start_nic(struct capture *capture, struct npf_diag *diag)
 				     .profile = capture->options->profile,
 				     .warn = capture_warn };
 
+	/* Dying in `| head` would leave the card dropping packets. */
+	signal(SIGPIPE, SIG_IGN);
 	return npf_nic_offload_tracker(capture->tracker, &opts, &capture->nic, diag);
 }
 

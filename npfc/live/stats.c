@@ -100,13 +100,12 @@ void stats_print_rates(const struct snapshot *before, const struct snapshot *now
 	    (double)(live->delivered_bytes - before->live.delivered_bytes) * 8e-6 / seconds);
 	add(&line, "; pool %u%%, peak %u%%", percent(live->pool_used, live->pool_size),
 	    percent(live->pool_peak, live->pool_size));
-	add(&line, "; dropped: interface %" PRIu64, live->interface_dropped);
+	add(&line, "; dropped: %" PRIu64 " by the interface", live->interface_dropped);
 	for (uint32_t place = 0; npf_drop_name(place); place++)
-		add(&line, ", %s %" PRIu64, npf_drop_name(place), live->dropped[place]);
+		add(&line, ", %" PRIu64 " in the %s", live->dropped[place], npf_drop_name(place));
 	for (uint32_t priority = 0; priority <= NPF_PRIORITY_MAX; priority++) {
 		if (now->tracker.offered[priority])
-			add(&line, ", priority %" PRIu32 " %" PRIu64, priority,
-			    now->tracker.overloaded[priority]);
+			add(&line, ", %" PRIu64 " of priority %" PRIu32, now->tracker.overloaded[priority], priority);
 	}
 	note("%s", line.text);
 }

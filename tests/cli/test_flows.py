@@ -185,7 +185,7 @@ def test_ctrl_c_delivers_open_flows(threads):
         process.send_signal(signal.SIGINT)
         status = process.wait(PATIENCE)
         assert "interrupted after 2 packets" in complaint(status, process.stderr.read())
-        assert process.stdout.read().endswith(b",open,2\n")
+        assert process.stdout.read().endswith(b",open,2,0\n")
 
 
 def test_an_output_file_spares_the_input_and_outlives_a_typo():
@@ -227,4 +227,5 @@ def test_bad_options(words, message):
 
 @pytest.mark.parametrize("limit", [1, 64, 65, 230])
 def test_limit_counts_packets_over_all_files(limit):
+    capture(datagram(b"", ports=(port, 53)) for port in range(200))
     assert sum(map(int, column("packets", "flows", "-r", "in.pcap", "-c", str(limit)))) == limit

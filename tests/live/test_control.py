@@ -171,7 +171,7 @@ def test_stats_and_metrics_while_running():
             send(numbered(7), "other")
             wait_until(lambda: metrics().get("offered_packets_total.2") == 7)
             assert 'npf_packets_total{interface="a\\"b\\\\c"} 0\n' in early.read()
-        npfc.await_message(r"packets/s seen.*; pool \d+%.*ring 0, pool 0.*priority 2 0")
+        npfc.await_message(r"packets/s seen.*; pool \d+%.* 0 in the ring.* 0 of priority 2")
         npfc.stop()
     assert metrics()["flows_total"] == 7
     assert sorted(map(str, Path().iterdir())) == ["npf.prom", "rules"]

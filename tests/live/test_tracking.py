@@ -51,7 +51,10 @@ def test_rows(frames, line):
     "source", ["--offload=cbpf", "--offload=none", "--source=xdp", "--source=pcap"]
 )
 def test_flows_from_each_source(frames, source):
-    ending = replay(frames, "flows", source, expected=len(frames))
+    with listening("flows", "-i", FAR, source, "--metrics=npf.prom") as npfc:
+        send(frames)
+        wait_until(lambda: metrics()["packets_total"] >= len(frames))
+        ending = npfc.stop()
     assert stable(ending.output) == stable(track("flows")[0])
 
 

@@ -48,7 +48,7 @@ def await_waiting(queue):
     wait_until(refused)
 
 
-@pytest.mark.filterwarnings("ignore:.*stack:npfilter.FilterWarning")
+@pytest.mark.filterwarnings("ignore:.*AF_XDP:npfilter.FilterWarning")
 @pytest.mark.parametrize(
     "how", [{}, {"offload": "cbpf"}, {"offload": "none"}, {"source": "xdp"}, {"source": "pcap"}]
 )
@@ -67,6 +67,7 @@ def test_same_packets_as_from_a_file(how):
     assert live.stats().delivered == len(expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*may be cut:npfilter.FilterWarning")
 @pytest.mark.parametrize("offload", ["ebpf", "none"])
 def test_every_packet_is_counted(offload):
     with npfilter.live([FAR], "port 53", offload=offload, pool_size=1 << 19) as live:

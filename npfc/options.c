@@ -15,6 +15,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static char help_buffer[16 << 10];
+
 struct parser {
 	struct options *options;
 	enum command_bit command;
@@ -177,6 +179,9 @@ int options_parse(struct options *options, enum command_bit command, const char 
 		else
 			err = parse_letters(&parser, word);
 	}
+	/* Only a write that fails when the stream is closed can tell its cause. */
+	if (options->help)
+		setvbuf(stdout, help_buffer, _IOFBF, sizeof(help_buffer));
 	if (!err && parser.needs_interface && !options->interfaces.count && !options->help &&
 	    !options->list_interfaces)
 		return fail("%s is for a live capture; give -i IFACE", parser.needs_interface);

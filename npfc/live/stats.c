@@ -105,7 +105,8 @@ void stats_print_rates(const struct snapshot *before, const struct snapshot *now
 		add(&line, ", %" PRIu64 " in the %s", live->dropped[place], npf_drop_name(place));
 	for (uint32_t priority = 0; priority <= NPF_PRIORITY_MAX; priority++) {
 		if (now->tracker.offered[priority])
-			add(&line, ", %" PRIu64 " of priority %" PRIu32, now->tracker.overloaded[priority], priority);
+			add(&line, ", %" PRIu64 " of priority %" PRIu32,
+			    now->tracker.overloaded[priority], priority);
 	}
 	note("%s", line.text);
 }

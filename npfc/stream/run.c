@@ -69,6 +69,11 @@ static int check_tracker(int err)
 	return err ? STREAM_STOP : 0;
 }
 
+static bool near_limit(const struct run *run)
+{
+	return run->limit - run->totals.packets < NPF_BATCH_MAX;
+}
+
 /* npf_tracker_read(), for a batch in which -c may end. */
 static int read_last(struct run *run, struct npf_reader *reader, struct npf_diag *diag)
 {
@@ -94,7 +99,9 @@ static int step_queue(struct run *run, const struct input *input, struct ticker 
 	run->capture.captured = run->totals.packets;
 	if (!ticker_step(ticker, input, count))
 		return 0;
-	if (count <= 0 && check_tracker(npf_tracker_advance(run->tracker, ticker->time_ns)))
+	/* Until then npf_tracker_read() lets time pass. */
+	if (!count && near_limit(run) &&
+	    check_tracker(npf_tracker_advance(run->tracker, ticker->time_ns)))
 		return -1;
 	return run->command->flush ? run->command->flush(run->context) : 0;
 }
@@ -108,9 +115,8 @@ static int scan(void *context, struct input *input)
 	int count = 0;
 
 	while (run->totals.packets < run->limit && (input->capture || !stop_requested)) {
-		count = run->limit - run->totals.packets < NPF_BATCH_MAX
-				? read_last(run, input->reader, &diag)
-				: npf_tracker_read(run->tracker, input->reader, &diag);
+		count = near_limit(run) ? read_last(run, input->reader, &diag)
+					: npf_tracker_read(run->tracker, input->reader, &diag);
 		if (input->capture && count == -EINTR)
 			count = 0;
 		else if (count <= 0)
@@ -238,6 +244,9 @@ int stream_run(const struct options *options, const struct stream_command *comma
 		return devices_list(options);
 	if (input_check(options))
 		return -1;
+	if (options->match_limit && options->source && !strcmp(options->source, "kmod"))
+		return fail(
+			"-c does not go with --source kmod here: the packets stay in the kernel");
 	run.limit = options->match_limit ? options->match_limit : UINT64_MAX;
 	run.options.deep = true;
 	err = settings_make_tracker(options, &run.tracker);

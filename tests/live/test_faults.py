@@ -53,10 +53,11 @@ def test_a_wrong_option_changes_no_file(line, message):
         ("--fdir", "far"),
         ("--fdir -i near", "one interface"),
         ("--fdir -Z nobody", "-Z"),
+        ("--source kmod -c 1", "-c does not go"),
         ("--profile flex", "needs --fdir"),
     ],
 )
-def test_a_card_without_flow_director(line, message):
+def test_wrong_options_for_streams(line, message):
     assert message in refuse("streams", "--count", "-i", FAR, *line.split())
 
 

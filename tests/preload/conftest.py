@@ -14,6 +14,8 @@ CLONE_NEWNET = 0x40000000
 def pair(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin")
+    # tcpdump does not free all, and in a jail there is no /proc to look for leaks with.
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET):
         pytest.skip(f"cannot make a namespace: {os.strerror(ctypes.get_errno())}")
     script = """

@@ -27,7 +27,7 @@ TAGGED = [ethernet(0x0800, frame[14:], [0x8100]) for frame in PLAIN[:30]]
 
 def preloaded(**settings):
     ours = {"LD_PRELOAD": os.environ["NPF_PRELOAD"], "NPF_PCAP_VERBOSE": "1"}
-    return {**os.environ, **ours, "ASAN_OPTIONS": "detect_leaks=0", **settings}
+    return {**os.environ, **ours, **settings}
 
 
 def run(*command, env=None):

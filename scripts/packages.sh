@@ -8,22 +8,6 @@ usage() {
 	exit 2
 }
 
-kernel_flavour() {
-	if grep -qs '^ID.*ubuntu' /etc/os-release; then
-		echo generic
-		return
-	fi
-	architecture=$(dpkg --print-architecture 2>/dev/null || uname -m)
-	case $architecture in
-	armhf) echo armmp ;;
-	i386) echo 686 ;;
-	ppc64el) echo powerpc64le ;;
-	x86_64) echo amd64 ;;
-	aarch64) echo arm64 ;;
-	*) echo "$architecture" ;;
-	esac
-}
-
 # Print the packages of the given groups, each once.
 needed() {
 	list=$(dirname "$0")/packages.txt
@@ -36,7 +20,7 @@ needed() {
 		fi
 		names="$names $found"
 	done
-	echo "$names" | sed "s/KERNEL/$(kernel_flavour)/" | xargs -n 1 | sort -u | xargs
+	echo "$names" | xargs -n 1 | sort -u | xargs
 }
 
 installed() {

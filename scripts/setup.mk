@@ -16,7 +16,7 @@ run:
 	$(BUILD)/npfc -v -r $(SAMPLE) --count 'tcp port 443'
 
 test:
-	@$(INSTALL_PACKAGES) build python peers test deb lint bench-build
+	@$(INSTALL_PACKAGES) build python peers test guest deb lint bench-build
 	@$(RM) -r $(RESULTS)
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync=target lint check; $(TALLY) total $$?
 

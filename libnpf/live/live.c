@@ -6,6 +6,7 @@
 #include "libnpf/live/device.h"
 #include "libnpf/live/forward.h"
 #include "libnpf/live/pool.h"
+#include "libnpf/stage/cutoff.h"
 
 #include <stdarg.h>
 
@@ -213,6 +214,8 @@ void npf_live_stop(struct npf_live *live)
 	live->stopped = true;
 	if (live->relay)
 		npf_relay_stop(live->relay);
+	if (live->cutoff)
+		npf_cutoff_halt(live->cutoff);
 	if (live->source->stop)
 		live->source->stop(live);
 	for (u32 i = 0; i < live->opts.queues; i++) {

@@ -63,7 +63,8 @@ struct npf_live {
 	struct npf_gate *gate;		 /* or NULL */
 	struct npf_forwarder *forwarder; /* or NULL */
 	struct npf_tracker *tracker;	 /* or NULL */
-	struct npf_relay *relay; /* unless NULL, npf.ko reassembles for it, and no packets come */
+	struct npf_relay *relay;   /* unless NULL, npf.ko reassembles for it, and no packets come */
+	struct npf_cutoff *cutoff; /* the tracker's, or NULL */
 
 	pthread_mutex_t lock; /* for the start, and for changes of filter */
 	atomic_bool started, stopped;

@@ -59,6 +59,7 @@ static void offload_cutoffs(struct npf_live *live, struct npf_tracker *tracker)
 		npf_fail(&diag, err, 0, "%s", strerror(-err));
 	} else {
 		npf_tracker_offload(tracker, &cutoff->offload);
+		live->cutoff = cutoff;
 		err = npf_gate_set_stage(live->gate, &cutoff->stage, &diag);
 	}
 	if (err)

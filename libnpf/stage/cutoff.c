@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define TABLE_SIZE (sizeof(struct npf_slot) << NPF_SLOT_BITS)
+#define TABLE_SIZE (sizeof(struct npf_slot) * (NPF_SLOT_HALT + 1))
 #define CLOCK_ERROR_NS 20000
 
 static s64 read_clock(clockid_t clock)
@@ -232,7 +232,7 @@ int npf_cutoff_new(const struct npf_cutoff_opts *opts, struct npf_cutoff **cutof
 			     on_collect, release },
 		.opts = *opts,
 		.map = npf_sys_map(BPF_MAP_TYPE_ARRAY, "npf_cutoff", sizeof(u32),
-				   sizeof(struct npf_slot), 1 << NPF_SLOT_BITS, BPF_F_MMAPABLE),
+				   sizeof(struct npf_slot), NPF_SLOT_HALT + 1, BPF_F_MMAPABLE),
 		.secret = npf_random() | 1,
 		.slots = MAP_FAILED,
 	};

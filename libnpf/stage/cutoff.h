@@ -14,6 +14,8 @@
 #include "stream/flow/offload.h"
 
 #define NPF_SLOT_BITS 15
+/* A slot past those of the hashes, which is retired when the capture stops. */
+#define NPF_SLOT_HALT (1 << NPF_SLOT_BITS)
 #define NPF_NO_LIMIT INT64_MAX
 
 /* The end with the lower port is first. A connection with equal ports gets no slot. */
@@ -73,6 +75,12 @@ struct npf_cutoff {
 };
 
 int npf_cutoff_new(const struct npf_cutoff_opts *opts, struct npf_cutoff **cutoff);
+
+/* XDP runs on after a stop, when its packets are the host's again. Async-signal-safe. */
+static inline void npf_cutoff_halt(struct npf_cutoff *cutoff)
+{
+	__atomic_store_n(&cutoff->slots[NPF_SLOT_HALT].retired, 1, __ATOMIC_SEQ_CST);
+}
 
 /* The stage's emit(). */
 int npf_cutoff_emit(struct npf_stage *stage, const struct npf_gate_opts *opts,

@@ -126,21 +126,32 @@ static void point_at_sides(struct npf_ebpf_function *f)
 	npf_ebpf_place(f, done);
 }
 
-static void lock_slot(const struct emitter *e)
+/* By its index in R2. */
+static void find_slot(const struct emitter *e)
 {
 	struct npf_ebpf_function *f = e->f;
-	u32 missed = npf_ebpf_labels(f, 2), locked = missed + 1;
 
-	call_helper(f, BPF_FUNC_ktime_get_ns);
-	alu(f, BPF_MOV, NOW, R0);
-	npf_stage_put_hash(f, R2, KEY, sizeof(union npf_slot_key) / 8, e->cutoff->secret,
-			   NPF_SLOT_BITS);
 	store(f, BPF_W, FP, INDEX, R2);
 	load_map(f, R1, e->cutoff->map);
 	point_at_stack(f, R2, INDEX);
 	call_helper(f, BPF_FUNC_map_lookup_elem);
 	when(f, R0, BPF_JEQ, 0, e->pass);
 	alu(f, BPF_MOV, SLOT, R0);
+}
+
+static void lock_slot(const struct emitter *e)
+{
+	struct npf_ebpf_function *f = e->f;
+	u32 missed = npf_ebpf_labels(f, 2), locked = missed + 1;
+
+	aluk(f, BPF_MOV, R2, NPF_SLOT_HALT);
+	find_slot(e);
+	when_at(f, BPF_B, SLOT, OF_SLOT(retired), BPF_JNE, 0, e->pass);
+	call_helper(f, BPF_FUNC_ktime_get_ns);
+	alu(f, BPF_MOV, NOW, R0);
+	npf_stage_put_hash(f, R2, KEY, sizeof(union npf_slot_key) / 8, e->cutoff->secret,
+			   NPF_SLOT_BITS);
+	find_slot(e);
 	exchange_lock(f, 1);
 	when(f, R1, BPF_JEQ, 0, locked);
 	when_at(f, BPF_DW, FP, FLAGS, BPF_JSET, NPF_TCP_CONTROL, missed);

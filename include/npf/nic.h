@@ -44,7 +44,7 @@ NPF_API int npf_nic_offload_filter(struct npf_filter *filter, const struct npf_n
 
 /*
  * Likewise for flows that no module wants, and for streams that pass their cutoff or are
- * discarded. Call it after the modules are attached and before the first packet.
+ * discarded. Call it after the modules are attached, and before npf_live_set_tracker().
  */
 NPF_API int npf_nic_offload_tracker(struct npf_tracker *tracker, const struct npf_nic_opts *opts,
 				    struct npf_nic **nic, struct npf_diag *diag);

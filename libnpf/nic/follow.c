@@ -141,7 +141,7 @@ static void enlist_modules(struct npf_nic *nic, struct panel *panel)
 	}
 }
 
-/* Rules for streams also drop the flows that a filter rejects, from their second packet on. */
+/* What streams would save cannot be counted beforehand, but is most of the traffic. */
 static bool cuts_streams(const struct npf_tracker *tracker, const struct panel *panel)
 {
 	for (u32 i = 0; i < tracker->count; i++) {

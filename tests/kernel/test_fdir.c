@@ -18,6 +18,7 @@
 static const struct npf_nic_opts on_fdir0 = { sizeof(on_fdir0), "fdir0" };
 static char output[8192];
 static int wire;
+static FILE *said;
 
 /* Returns the exit status. All that it prints goes to `output`. */
 static int shell(const char *command)
@@ -91,26 +92,30 @@ static void assert_noise_is_dropped(void)
 	assert_true(reaches(82, 1) && reaches(80, 256));
 }
 
-static pid_t start_npfc(void)
+/* Returns once the command has said these words on standard error, which stays open. */
+static pid_t start_until(const char *command, const char *words)
 {
 	char line[256] = "";
 	int ends[2];
-	FILE *from;
 	pid_t pid;
 
 	assert_int_equal(pipe(ends), 0);
 	pid = fork();
 	if (!pid) {
 		dup2(ends[1], STDERR_FILENO);
-		execl("/bin/sh", "sh", "-c", "exec $NPFC fdir -i fdir0 " RULES, NULL);
+		execl("/bin/sh", "sh", "-c", command, NULL);
 		_exit(127);
 	}
 	close(ends[1]);
-	from = fdopen(ends[0], "r");
-	while (!strstr(line, "1 rule installed"))
-		assert_non_null(fgets(line, sizeof(line), from));
-	fclose(from);
+	said = fdopen(ends[0], "r");
+	while (!strstr(line, words))
+		assert_non_null(fgets(line, sizeof(line), said));
 	return pid;
+}
+
+static pid_t start_npfc(void)
+{
+	return start_until("exec $NPFC fdir -i fdir0 " RULES, "1 rule installed");
 }
 
 static int stop_npfc(pid_t pid, int signal)
@@ -119,6 +124,7 @@ static int stop_npfc(pid_t pid, int signal)
 
 	kill(pid, signal);
 	assert_int_equal(waitpid(pid, &status, 0), pid);
+	fclose(said);
 	return status;
 }
 
@@ -189,6 +195,23 @@ TEST(a_stream_is_dropped_until_its_timeout)
 	npf_nic_close(nic);
 }
 
+TEST(a_live_flow_is_dropped_and_marked)
+{
+	pid_t pid = start_until(
+		"exec $NPFC flows -i fdir0 -Q in --fdir --format jsonl >/run/fdir.flows",
+		"listening on");
+	struct talk talk = talk_to(53, 1);
+
+	send_udp(&talk, CLIENT, "x");
+	for (int waited = 0; arrives(); waited += 50) {
+		assert_true(waited < PATIENCE_MS);
+		poll(NULL, 0, 50);
+	}
+	assert_int_equal(stop_npfc(pid, SIGINT), 0);
+	assert_true(arrives());
+	expect("cat /run/fdir.flows", 0, "\"estimated\":1");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -196,6 +219,7 @@ int main(void)
 		RIG_TEST(ethtool_takes_the_printed_lines),
 		RIG_TEST(npfc_leaves_the_port_as_it_was_even_after_a_crash),
 		RIG_TEST(a_stream_is_dropped_until_its_timeout),
+		RIG_TEST(a_live_flow_is_dropped_and_marked),
 	};
 	cpu_set_t one;
 

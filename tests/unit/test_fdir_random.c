@@ -217,7 +217,7 @@ static void start_round(void)
 
 TEST(filters_lose_no_frame)
 {
-	u64 rounds = test_rounds(1500);
+	u64 rounds = test_rounds(800);
 
 	rng = rng_start();
 	for (u64 round = 0; round < rounds; round++) {

@@ -86,7 +86,9 @@ def report_skew(bench: Bench) -> None:
     contestants += [(f"NPF, buddies above {mark}%", "ebpf", mark) for mark in THRESHOLDS]
     for title, engine, mark in contestants:
         runs = [bench.once(engine, "skew", sent, SKEW_MIB * MIB, SERVICE_NS, SKEW_RATE, mark)]
-        rows.append([title, loss(runs, sent).split()[0], rate(runs, sent)])
+        late = runs[0]["wall_ns"] * SKEW_RATE > 1.03e9 * sent
+        lost = "void: sent too slowly" if late else loss(runs, sent).split()[0]
+        rows.append([title, lost, rate(runs, sent)])
     print_table(
         f"Loss from {sent:,} packets of 60 bytes over four queues of {SKEW_MIB} MiB, in one run. "
         f"One queue gets {SKEW_RATE * 8 // 11:,} a second, the others {SKEW_RATE // 11:,} each.",

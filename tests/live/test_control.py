@@ -11,7 +11,7 @@ import pytest
 
 from captures import save
 from mixture import numbered
-from programs import available, terminal, wait_until
+from programs import available, succeed, terminal, wait_until
 from wire import FAR, frames_of, listening, metrics, pair, send
 
 
@@ -126,6 +126,15 @@ def test_counts_and_files_follow_the_names_of_rules():
     kept = {name: frames_of(f"out/{name}.pcap") for name in ("gone", "moved", "new")}
     assert kept == {"gone": [one], "moved": [two, three[:40]], "new": [one]}
     assert not Path("out/never.pcap").exists()
+
+
+def test_reload_of_classic_bpf():
+    succeed("compile", "-ddd", "-o", "program", "port 54")
+    with listening("-i", FAR, "--count", "--bpf", "program") as npfc:
+        succeed("compile", "-ddd", "-o", "program", "port 53")
+        assert npfc.reload()
+        send(numbered(2) + numbered(3, port=54))
+        assert npfc.stop().output == "2 packets\n"
 
 
 def test_a_list_from_a_pipe_outlasts_a_reload():

@@ -64,19 +64,21 @@ static inline void bench_open(struct bench *bench, struct setup setup)
 				      setup.flags,    setup.level,   -1,
 				      note_warning,   bench };
 	struct npf_diag diag = { .size = sizeof(diag) };
+	static bool has_pair;
 	bool native;
 	int err;
 
-	veth_enter();
-	veth_pair("va", "vb", 1);
+	if (!has_pair) {
+		veth_enter();
+		veth_pair("va", "vb", 1);
+	}
+	has_pair = true;
 	if (setup.xdp)
 		opts.sockets_map = npf_sys_map(BPF_MAP_TYPE_XSKMAP, "test", 4, 4, 1, 0);
-	*bench = (struct bench){ setup,
-				 NULL,
-				 veth_socket("va"),
-				 open_tap("vb", setup.linktype),
-				 open_tap("vb", setup.linktype),
-				 opts.sockets_map };
+	*bench = (struct bench){ setup, .out = veth_socket("va"), .sockets_map = opts.sockets_map };
+	/* The socket that was bound first gets a packet last, so it is the one to wait for. */
+	bench->plain = open_tap("vb", setup.linktype);
+	bench->gated = open_tap("vb", setup.linktype);
 	err = npf_gate_new(&opts, &bench->gate, &diag);
 	if (err == -EPERM) {
 		print_message("This test cannot run: %s\n", diag.message);
@@ -139,8 +141,8 @@ static inline uint32_t cook(uint8_t *header, uint32_t linktype, const struct soc
 	return old ? 16 : 20;
 }
 
-/* False if the kernel has discarded the frame, as it does one that ends inside a tag. */
-static inline bool receive_plain(struct bench *bench, uint32_t *held)
+/* Returns how many bytes the kernel holds. */
+static inline uint32_t receive_plain(struct bench *bench)
 {
 	uint32_t link = bench->setup.linktype, header;
 	uint8_t bytes[FRAME_MAX];
@@ -152,14 +154,12 @@ static inline bool receive_plain(struct bench *bench, uint32_t *held)
 	const struct tpacket_auxdata *aux = (void *)CMSG_DATA((struct cmsghdr *)control);
 	uint8_t *type, *rest;
 
-	if (size <= 0)
-		return false;
+	assert_true(size > 0);
 	header = cook(bench->data, link, &from);
 	memcpy(bench->data + header, bytes, size);
-	*held = size;
 	bench->size = header + size;
 	if (!(aux->tp_status & TP_STATUS_VLAN_VALID) || link == NPF_LINK_RAW)
-		return true;
+		return size;
 	rest = bench->data + (header ? header : ETH_HLEN);
 	type = link == NPF_LINK_LINUX_SLL2 ? bench->data : rest - 2;
 	memmove(rest + 4, rest, bench->data + bench->size - rest);
@@ -167,7 +167,7 @@ static inline bool receive_plain(struct bench *bench, uint32_t *held)
 	put16(rest, aux->tp_vlan_tci);
 	put16(type, aux->tp_vlan_tpid);
 	bench->size += 4;
-	return true;
+	return size;
 }
 
 static inline uint64_t filtered(const struct bench *bench)
@@ -178,6 +178,14 @@ static inline uint64_t filtered(const struct bench *bench)
 	return counts.filtered;
 }
 
+/* The kernel discards such a frame. */
+static inline bool ends_in_tag(const uint8_t *frame, uint32_t size)
+{
+	uint32_t type = npf_load(frame + 12, 2);
+
+	return (type == ETH_P_8021Q || type == ETH_P_8021AD) && size < ETH_HLEN + 6;
+}
+
 /* Send an Ethernet frame. False if it cannot be delivered. XDP's verdict shows in its count. */
 static inline bool transmit(struct bench *bench, const uint8_t *frame, uint32_t size)
 {
@@ -185,14 +193,12 @@ static inline bool transmit(struct bench *bench, const uint8_t *frame, uint32_t 
 	uint32_t held;
 	ssize_t got;
 
-	if (size <= ETH_HLEN || size > FRAME_MAX || (bench->setup.xdp && size < ETH_HLEN + 8))
+	if (size <= ETH_HLEN || size > FRAME_MAX || ends_in_tag(frame, size))
 		return false;
 	veth_send(bench->out, frame, size);
-	if (bench->setup.xdp)
-		assert_int_equal(poll(&(struct pollfd){ bench->plain, POLLIN }, 1, PATIENCE_MS), 1);
+	assert_int_equal(poll(&(struct pollfd){ bench->plain, POLLIN }, 1, PATIENCE_MS), 1);
 	got = recv(bench->gated, NULL, 0, MSG_DONTWAIT | MSG_TRUNC);
-	if (!receive_plain(bench, &held))
-		return false;
+	held = receive_plain(bench);
 	if (bench->setup.xdp)
 		got = filtered(bench) == before ? held : 0;
 	bench->passed = got > 0 ? got + bench->size - held : 0;

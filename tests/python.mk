@@ -23,4 +23,4 @@ check-python: python $(BUILD)/npfc $(VENV)/.ready
 check-python-stubs: SUITE_FLAGS := --single
 check-python-stubs: python $(VENV)/.ready
 	@$(SUITE) env -C $(BUILD)/python $(abspath $(VENV))/bin/python -B -m mypy.stubtest npfilter \
-		--allowlist $(CURDIR)/tests/python/stubtest.txt
+		--mypy-config-file $(CURDIR)/mypy.ini --allowlist $(CURDIR)/tests/python/stubtest.txt

@@ -11,8 +11,6 @@ enum {
 	WALKED_MAX = 4096,
 	/* Ranges that overlap may share a piece, and each copy lengthens its bucket. */
 	COPIES_MAX = 8,
-	IP_HEADER_MAX = 60,
-	TCP_HEADER_MAX = 60,
 };
 
 static u32 sides_of(const struct npf_insn *insn)
@@ -38,45 +36,6 @@ u64 npf_code_work(const struct npf_code *code)
 			work += sides_of(insn) * set_work(code->tree.sets[insn->param[0]]);
 	}
 	return work;
-}
-
-static u32 bytes_tested(const struct npf_tree *tree, const struct npf_insn *insn)
-{
-	if (insn->op == NPF_INSN_SET)
-		return tree->sets[insn->param[0]]->width;
-	if (insn->op == NPF_INSN_BYTES || insn->op == NPF_INSN_MASKED)
-		return 4 * insn->count;
-	return npf_insn_width(insn);
-}
-
-static u32 insn_reach(const struct npf_tree *tree, const struct npf_insn *insn)
-{
-	struct npf_field field = npf_insn_field(insn);
-	u32 end = field.offset + sides_of(insn) * bytes_tested(tree, insn);
-
-	if (insn->op == NPF_INSN_TERM && insn->param[0] == NPF_TERM_INDEX)
-		return U32_MAX;
-	switch (field.mode) {
-	case NPF_MODE_DIRECT:
-		return end;
-	case NPF_MODE_L1:
-		return field.anchor + IP_HEADER_MAX + end;
-	case NPF_MODE_L2:
-		return field.anchor + IP_HEADER_MAX + TCP_HEADER_MAX + end;
-	case NPF_MODE_LEN:
-		return 0;
-	default:
-		return U32_MAX;
-	}
-}
-
-u32 npf_code_reach(const struct npf_code *code)
-{
-	u32 reach = 0;
-
-	for (u32 i = 0; i < code->tree.count; i++)
-		reach = max(reach, insn_reach(&code->tree, &code->tree.insns[i]));
-	return reach;
 }
 
 u64 npf_index_work(const struct npf_program *program)

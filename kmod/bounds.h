@@ -9,9 +9,6 @@
 /* The work of one run, in instructions. Steps only lead forward, so each runs once at most. */
 u64 npf_code_work(const struct npf_code *code);
 
-/* The code loads no byte at this offset or past it. */
-u32 npf_code_reach(const struct npf_code *code);
-
 /* The work of looking a packet up in all families, as the editor sees them. */
 u64 npf_index_work(const struct npf_program *program);
 

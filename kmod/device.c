@@ -36,9 +36,10 @@ bool npf_may_capture(const struct net *net)
 static void receive(struct npf_tap *tap, const struct npf_packet *packet)
 {
 	struct npf_session *session = container_of(tap, struct npf_session, tap);
+	u32 needed;
 
-	if (npf_slot_keeps(session->filters, tap, packet))
-		npf_pools_store(session->pools, tap, packet);
+	if (npf_slot_keeps(session->filters, tap, packet, &needed))
+		npf_pools_store(session->pools, tap, packet, needed);
 	else
 		this_cpu_inc(*session->filtered);
 }

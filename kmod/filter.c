@@ -37,18 +37,19 @@ const struct npf_effects *npf_slot_match(const struct npf_filter_slot *slot, con
 }
 
 bool npf_slot_keeps(const struct npf_filter_slot *slot, struct npf_tap *tap,
-		    const struct npf_packet *packet)
+		    const struct npf_packet *packet, u32 *needed)
 {
 	const struct npf_kfilter *filter = rcu_dereference(slot->live);
 	struct npf_frame frame = { .len = packet->len };
 	const struct npf_rule *rule;
 	u64 generation;
 
+	*needed = packet->caplen;
 	if (!filter)
 		return true;
 	/* In this order, the reach covers the rules of this generation. */
 	generation = npf_acquire(&filter->clock.now);
-	frame.caplen = min(packet->caplen, READ_ONCE(filter->reach));
+	frame.caplen = *needed = min(packet->caplen, READ_ONCE(filter->reach));
 	frame.data = npf_tap_bytes(tap, packet, frame.caplen);
 	rule = first_match(filter, generation, &frame);
 	return rule && !npf_rule_drops(rule);

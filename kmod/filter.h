@@ -38,9 +38,12 @@ struct npf_filter_slot {
 const struct npf_effects *npf_slot_match(const struct npf_filter_slot *slot, const u8 *data,
 					 u32 caplen, u32 len);
 
-/* Within a tap's `receive`. It copies no more of the packet than the rules can reach. */
+/*
+ * Within a tap's `receive`. It copies no more of the packet than the rules can reach, and stores
+ * in `needed` how many bytes give the same verdict again.
+ */
 bool npf_slot_keeps(const struct npf_filter_slot *slot, struct npf_tap *tap,
-		    const struct npf_packet *packet);
+		    const struct npf_packet *packet, u32 *needed);
 
 int npf_slot_edit(struct npf_filter_slot *slot, const struct npf_kmod_edit *edit, u32 linktype);
 

@@ -195,20 +195,21 @@ static bool open_chunk(struct pool *pool)
 	return true;
 }
 
-static void write_record(struct npf_kmod_record *record, const struct npf_packet *packet)
+static void write_record(struct npf_kmod_record *record, const struct npf_packet *packet,
+			 u32 caplen)
 {
 	u8 *bytes = (u8 *)(record + 1);
 
 	*record = (struct npf_kmod_record){
 		.time_ns = ktime_get_real_ns(),
-		.caplen = packet->caplen,
+		.caplen = caplen,
 		.len = packet->len,
 		.ifindex = packet->skb->dev->ifindex,
 		.type = packet->skb->pkt_type,
 	};
-	if (packet->caplen % 8)
-		*(u64 *)(bytes + round_down(packet->caplen, 8)) = 0;
-	npf_packet_copy(packet, bytes, packet->caplen);
+	if (caplen % 8)
+		*(u64 *)(bytes + round_down(caplen, 8)) = 0;
+	npf_packet_copy(packet, bytes, caplen);
 }
 
 /* Without the ports, so that fragments and the data of FTP stay with their flows. */
@@ -238,9 +239,11 @@ static struct pool *steer(struct npf_pools *pools, struct npf_tap *tap,
 	return &pools->pool[reciprocal_scale(hash_addresses(tap, packet), queues)];
 }
 
-void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet)
+void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet,
+		     u32 needed)
 {
-	u32 size = NPF_KMOD_RECORD_SIZE(packet->caplen), room = pools->setup.chunk_size;
+	u32 caplen = min(packet->caplen, max(needed, pools->setup.cut ?: U32_MAX));
+	u32 size = NPF_KMOD_RECORD_SIZE(caplen), room = pools->setup.chunk_size;
 	struct pool *pool = steer(pools, tap, packet), *reader = NULL;
 
 	spin_lock(&pool->lock);
@@ -252,7 +255,7 @@ void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct 
 		struct chunk *chunk = pool->open;
 		void *at = pools->memory + (size_t)id_of(pools, chunk) * room + chunk->size;
 
-		write_record(at, packet);
+		write_record(at, packet, caplen);
 		chunk->size += size;
 		chunk->records++;
 		pool->stats.stored++;

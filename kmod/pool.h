@@ -20,8 +20,9 @@ struct npf_pools;
 int npf_pools_new(const struct npf_kmod_setup *setup, struct npf_pools **pools);
 void npf_pools_free(struct npf_pools *pools);
 
-/* Store a packet or count it as dropped, within the tap's `receive`. */
-void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet);
+/* Store `needed` bytes of a packet or more, or count it as dropped, within the tap's `receive`. */
+void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet,
+		     u32 needed);
 
 /* No more packets will be stored. Readers get this error after the last chunk. */
 void npf_pools_end(struct npf_pools *pools, int status);

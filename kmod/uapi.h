@@ -44,14 +44,16 @@ struct npf_kmod_setup {
 	__u32 version; /* another than the module's gives EPROTO */
 	__u32 flags;
 	__u32 linktype;
-	__u32 snaplen;
+	__u32 snaplen;	  /* neither the filter nor a record has more of a packet */
 	__u32 queues;	  /* 0 for a session that takes no packets itself */
 	__u32 chunks;	  /* in the pool of each queue */
 	__u32 chunk_size; /* whole pages, with room for a record of `snaplen` bytes */
 	__u32 flush_ms;	  /* a chunk can be captured this long after its first packet */
 	__u32 buddies;	  /* queues in a group; 0 or 1 for none */
 	__u32 threshold;  /* the percentage of a pool's size past which a queue offloads */
-	__u64 reserved[3];
+	/* Unless 0, a record has only this many bytes, or as many as a filter may look at. */
+	__u32 cut;
+	__u32 reserved[5];
 };
 
 struct npf_kmod_attach {

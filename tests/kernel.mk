@@ -12,7 +12,7 @@ guest_test = $(or $(wildcard tests/kernel/test_$1.sh),$(BUILD)/tests/kernel/test
 GUEST_PROGRAMS = $(foreach name,$(GUEST_TESTS),$(call guest_test,$(name)))
 GUEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/kernel/support/*.c))
 GUEST_DRIVERS := $(wildcard tests/kernel/drivers/*.c)
-GUEST_WARNINGS := NPF_WARNINGS='-Werror -Wframe-larger-than=1024 -Wvla -Wmissing-prototypes'
+GUEST_FLAGS := NPF_FLAGS='-g0 -Werror -Wframe-larger-than=1024 -Wvla -Wmissing-prototypes'
 
 GUEST = tests/kernel/guest.sh $(GUEST_KERNEL) env NPFC=$(abspath $(BUILD))/npfc \
 	MODULES=$(abspath $(GUEST_BUILD)) DRIVERS=$(abspath $(GUEST_BUILD))/tests/kernel/drivers \
@@ -49,7 +49,7 @@ guest-kernel:
 guest-modules: guest-kernel
 	@$(call link_sources,$(GUEST_BUILD),$(KMOD_FILES) $(GUEST_DRIVERS),tests/kernel/Kbuild)
 	@ln -s $(CURDIR)/kmod/Kbuild $(GUEST_BUILD)/kmod/Kbuild
-	@$(call kbuild,$(GUEST_KERNEL)/headers,$(GUEST_BUILD),$(GUEST_WARNINGS))
+	@$(call kbuild,$(GUEST_KERNEL)/headers,$(GUEST_BUILD),$(GUEST_FLAGS))
 
 $(BUILD)/tests/kernel/test_%: $(BUILD)/obj/tests/kernel/test_%.o $(BUILD)/tests/kernel/libguest.a \
 		$(BUILD)/tests/libsupport.a $(BUILD)/libnpf.a

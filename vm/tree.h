@@ -59,4 +59,7 @@ struct npf_code {
 int npf_code_new(const struct npf_tree *tree, struct npf_code **code);
 void npf_code_free(struct npf_code *code);
 
+/* The code loads no byte at this offset or past it. ~0 if only a packet can tell. */
+u32 npf_code_reach(const struct npf_code *code);
+
 #endif

@@ -69,7 +69,7 @@ static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 		.version = NPF_KMOD_VERSION,
 		.flags = flags_of(opts->flags),
 		.linktype = linktype,
-		.snaplen = room < opts->snaplen ? room : opts->snaplen,
+		.snaplen = room < NPF_KMOD_SNAPLEN_MAX ? room : NPF_KMOD_SNAPLEN_MAX,
 		.queues = opts->queues,
 		.chunks = chunks < NPF_KMOD_CHUNKS_MAX ? chunks : NPF_KMOD_CHUNKS_MAX,
 		.chunk_size = size,
@@ -77,6 +77,7 @@ static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 								   : NPF_KMOD_FLUSH_MS_MAX,
 		.buddies = opts->buddies,
 		.threshold = opts->threshold,
+		.cut = opts->snaplen,
 	};
 	if (opts->flags & NPF_LIVE_IMMEDIATE)
 		kmod->setup.flush_ms = 0;

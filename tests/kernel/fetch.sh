@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 # Unpack Debian's current kernel of a series, with its headers, into a folder. It installs nothing.
-# The folder then has `vmlinuz`, `headers`, `release` and `lib/modules`.
+# The folder then has `vmlinux`, `headers`, `release` and `lib/modules`.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -19,6 +19,18 @@ flock 9
 # The packages that one depends on, whose names match a pattern.
 depends() {
 	apt-cache depends "$1" | sed -n "s/^ *Depends: \($2.*\)/\1/p"
+}
+
+# A number in an image's header: see the kernel's x86 boot protocol.
+field() {
+	od -An -t "u$3" -j "$2" -N "$3" "$1"
+}
+
+# An emulated processor would take seconds over this at each boot. The last word is the size.
+unpack_image() {
+	start=$((($(field "$1" 0x1f1 1) + 1) * 512 + $(field "$1" 0x248 4)))
+	tail -c +$((start + 1)) "$1" | head -c $(($(field "$1" 0x24c 4) - 4)) |
+		if grep -q ^CONFIG_KERNEL_ZSTD=y boot/config-*; then zstd -dc; else xz -dc; fi
 }
 
 image=$(depends "linux-image-$flavour" linux-image-)
@@ -41,5 +53,5 @@ rm ./*.deb
 sed -i "s# /usr/src# $PWD/usr/src#" "usr/src/linux-headers-$release/Makefile"
 depmod -b . "$release"
 ln -sfn "usr/src/linux-headers-$release" headers
-ln -sfn "boot/vmlinuz-$release" vmlinuz
+unpack_image "boot/vmlinuz-$release" >vmlinux
 echo "$release" >release

@@ -38,7 +38,7 @@ export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run KERNEL_FOLDER=$(quoted "$k
 cd $(quoted "$PWD") && $(quoted "$@") </dev/null >/dev/ttyS1 2>&1
 echo \$? >/run/result/status
 echo o >/proc/sysrq-trigger
-sleep 60
+read -r never </dev/ttyS1
 END
 
 # The first serial port is the kernel's, and the second the command's.
@@ -47,7 +47,7 @@ debug=${GUEST_DEBUG-slub_debug=FZP page_poison=1}
 	timeout --foreground "${GUEST_SECONDS:-1200}" qemu-system-x86_64 -accel tcg -cpu max,la57=off \
 		-smp 2 -m 1G -nodefaults -display none -no-reboot \
 		-serial "file:$work/console" -serial stdio \
-		-kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
+		-kernel "$kernel/vmlinux" -initrd "$work/initrd" \
 		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic ipv6.disable_ipv6=1 mitigations=off \
 			cryptomgr.notests nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 no_timer_check \
 			sysrq_always_enabled $debug" \

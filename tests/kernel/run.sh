@@ -13,15 +13,17 @@ report() {
 	[ "$1" = PASSED ] || status=1
 }
 
+# busybox starts far sooner here than programs with many libraries do.
 for test; do
-	started=$(date +%s)
-	insmod "$MODULES/npf.ko" || exit 1
-	if unshare -n "$test"; then
+	read -r started _ </proc/uptime
+	busybox insmod "$MODULES/npf.ko" || exit 1
+	if busybox unshare -n "$test"; then
 		case $test in *.sh) report PASSED "$test" ;; esac
 	else
 		report FAILED "$test"
 	fi
-	rmmod npf || { report FAILED "unloading after $test"; exit 1; }
-	echo "$test took $(($(date +%s) - started)) s"
+	busybox rmmod npf || { report FAILED "unloading after $test"; exit 1; }
+	read -r ended _ </proc/uptime
+	echo "$test took $((${ended%.*} - ${started%.*})) s"
 done
 exit $status

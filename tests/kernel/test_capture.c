@@ -69,6 +69,27 @@ static void filters_in_the_kernel_and_counts(void **state)
 	npf_filter_free(filter);
 }
 
+static void the_filter_sees_past_the_snap_length(void **state)
+{
+	struct npf_filter *filter = compile("ether[999] = 1");
+	struct npf_live *live = start((struct npf_live_opts){ .snaplen = 64 }, filter);
+	struct paged paged = paged_open("va");
+	uint8_t frame[1400];
+
+	(void)state;
+	for (uint32_t i = 0; i < 4; i++) {
+		veth_udp(frame, sizeof(frame), 1, 2, 7, i);
+		frame[999] = i % 2;
+		paged_send(&paged, frame, sizeof(frame));
+	}
+	await_packets(live, 4);
+	expect_serials(stop_and_haul(live, 2), 1, 2);
+	assert_int_equal(assert_accounted(live, 4).delivered_bytes, 2 * 64);
+	paged_close(&paged);
+	npf_live_close(live);
+	npf_filter_free(filter);
+}
+
 /* An untagged frame, one with a tag, and one with two; each linear, and not. */
 static uint32_t send_tagged(uint8_t frames[][1400])
 {
@@ -489,6 +510,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_killed_reader_leaves_nothing),
 		cmocka_unit_test(filters_in_the_kernel_and_counts),
+		cmocka_unit_test(the_filter_sees_past_the_snap_length),
 		cmocka_unit_test(frames_come_as_they_were_sent),
 		cmocka_unit_test(cooks_as_a_packet_socket_beside_it_does),
 		cmocka_unit_test(directions),

@@ -258,6 +258,24 @@ static void a_batch_shows_only_when_it_is_whole(void **state)
 	session_close(&session);
 }
 
+static void a_record_is_cut_where_the_filter_ends(void **state)
+{
+	static const struct npf_insn far = { NPF_INSN_EQ, .count = 1, .offset = 52 };
+	static const struct npf_insn near = { NPF_INSN_EQ, .count = 1, .offset = 1 };
+	struct session session = session_start((struct npf_kmod_setup){ .cut = 20 });
+	struct npf_kmod_chunk chunk;
+
+	(void)state;
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(put(&session, NPF_KMOD_EDIT_FRESH, i ? &near : &far, 1), 0);
+		assert_true(keeps(&session));
+		assert_true(session_take(&session, 0, &chunk));
+		assert_int_equal(first_record(&session, &chunk)->caplen, i ? 20 : 53);
+		assert_int_equal(first_record(&session, &chunk)->len, VETH_UDP_SIZE);
+	}
+	session_close(&session);
+}
+
 static void wrong_instructions_and_limits(void **state)
 {
 	static const struct npf_insn wrong[] = {
@@ -339,6 +357,7 @@ int main(void)
 		cmocka_unit_test(the_mapping_starts_clean_and_is_never_believed),
 		cmocka_unit_test(each_cpu_fills_its_own_pool),
 		cmocka_unit_test(a_batch_shows_only_when_it_is_whole),
+		cmocka_unit_test(a_record_is_cut_where_the_filter_ends),
 		cmocka_unit_test(wrong_instructions_and_limits),
 		cmocka_unit_test(ranges_may_not_pile_up_in_a_bucket),
 	};

@@ -8,6 +8,7 @@
 #include "vm/scalar.h"
 
 #define DEEP_FLAGS (NPF_KMOD_EDIT_DEEP | NPF_KMOD_EDIT_NO_TUNNELS)
+#define LARGE_EDIT (64 << 10)
 
 /* Frees filters, which takes too long for an RCU callback. */
 static struct workqueue_struct *reaper;
@@ -172,6 +173,9 @@ static int take_steps(struct npf_kfilter *filter, const struct npf_kmod_edit *ed
 
 	if (edit->size > NPF_KMOD_EDIT_SIZE_MAX)
 		return -E2BIG;
+	/* Or the table before last would still be there while a large one is built. */
+	if (edit->size >= LARGE_EDIT)
+		npf_clock_collect(&filter->clock);
 	steps = npf_alloc(edit->size);
 	if (!steps)
 		return -ENOMEM;

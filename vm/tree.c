@@ -164,19 +164,22 @@ static void assign_masks(struct npf_code *code, struct place *places)
 static struct npf_code *copy_tree(const struct npf_tree *tree, u32 steps)
 {
 	size_t insns = tree->count * sizeof(*tree->insns);
+	/* Where npf_nospec() sends a stray index, there must be no word of an instruction. */
+	u32 places = tree->set_count ? tree->set_count : 1;
 	struct npf_members **sets;
 	struct npf_code *code;
 
-	code = npf_alloc(sizeof(*code) + steps * sizeof(*code->steps) +
-			 tree->set_count * sizeof(void *) + insns);
+	code = npf_alloc(sizeof(*code) + steps * sizeof(*code->steps) + places * sizeof(void *) +
+			 insns);
 	if (!code)
 		return NULL;
 	sets = (void *)(code->steps + steps);
+	sets[0] = NULL;
 	for (u32 i = 0; i < tree->set_count; i++)
 		sets[i] = npf_members_hold(tree->sets[i]);
 	code->tree = *tree;
 	code->tree.sets = sets;
-	code->tree.insns = memcpy(sets + tree->set_count, tree->insns, insns);
+	code->tree.insns = memcpy(sets + places, tree->insns, insns);
 	code->step_count = steps;
 	return code;
 }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define CHUNKS_MIN 4
+#define CHUNKS_AMPLE 15
 /* A chunk of this size holds all of any packet that the kernel has merged in the usual way. */
 #define CHUNK_ROOMY (68u << 10)
 
@@ -32,16 +33,18 @@ static int open_device(struct npf_kmod *kmod, const char *interface, struct npf_
 	return npf_live_fail_errno(diag, "cannot open " NPF_KMOD_DEVICE);
 }
 
+/* Room for the longest packet, unless the pool would then have few chunks. */
 static u32 choose_chunk_size(const struct npf_live_opts *opts)
 {
-	u32 page = (u32)sysconf(_SC_PAGESIZE), size = opts->chunk_size;
+	u32 page = (u32)sysconf(_SC_PAGESIZE), size;
 
-	if (!size) {
-		size = NPF_KMOD_RECORD_SIZE(NPF_KMOD_SNAPLEN_MAX);
-		while (size > 2 * page && opts->pool_size / size < 4ull * CHUNKS_MIN)
-			size /= 2;
-	}
-	return (size + page - 1) / page * page;
+	if (opts->chunk_size)
+		return (opts->chunk_size + page - 1) / page * page;
+	size = NPF_KMOD_SNAPLEN_MAX;
+	while (size > page &&
+	       opts->pool_size / (size + page) < (size > CHUNK_ROOMY ? CHUNKS_AMPLE : CHUNKS_MIN))
+		size /= 2;
+	return size + page;
 }
 
 static u32 flags_of(u32 flags)

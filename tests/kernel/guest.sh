@@ -54,7 +54,7 @@ debug=${GUEST_DEBUG-slub_debug=FZP page_poison=1}
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
 		-virtfs "local,path=$work/result,mount_tag=result,security_model=none" </dev/null ||
 		echo "QEMU failed, or ran out of time"
-} | tr -d '\r'
+} | stdbuf -oL tr -d '\r'
 
 if [ ! -s "$work/result/status" ] ||
 	grep -Eq 'BUG|WARNING|Oops|Kernel panic|Call Trace|waiting for .* to become free' \

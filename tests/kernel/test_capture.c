@@ -192,6 +192,23 @@ static bool is_promiscuous(void)
 	return !system("case $(ip -d link show vb) in *'promiscuity 0'*) exit 1; esac");
 }
 
+/* It holds a chunk, a filter and the interface's promiscuous mode. */
+static void read_until_killed(int ready)
+{
+	struct npf_live_opts opts = { .flags = NPF_LIVE_PROMISCUOUS | NPF_LIVE_IMMEDIATE };
+	const struct npf_batch *batch;
+	struct npf_live *live;
+
+	/* Or a failure would go on to the next test. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	live = start(opts, compile("udp"));
+	send_udp(wire, 1, 7, 0);
+	if (npf_reader_next(npf_live_reader(live, 0), &batch, NULL) == 1 &&
+	    write(ready, "", 1) == 1)
+		pause();
+	_exit(1);
+}
+
 static void a_killed_reader_leaves_nothing(void **state)
 {
 	int ready[2], status;
@@ -200,20 +217,8 @@ static void a_killed_reader_leaves_nothing(void **state)
 	(void)state;
 	assert_int_equal(pipe(ready), 0);
 	child = fork();
-	if (!child) {
-		struct npf_filter *filter = compile("udp");
-		struct npf_live *live =
-			start((struct npf_live_opts){ .flags = NPF_LIVE_PROMISCUOUS |
-							       NPF_LIVE_IMMEDIATE },
-			      filter);
-		const struct npf_batch *batch;
-
-		send_udp(wire, 1, 7, 0);
-		if (npf_reader_next(npf_live_reader(live, 0), &batch, NULL) == 1 &&
-		    write(ready[1], "", 1) == 1)
-			pause();
-		_exit(1);
-	}
+	if (!child)
+		read_until_killed(ready[1]);
 	close(ready[1]);
 	assert_int_equal(read(ready[0], &status, 1), 1);
 	send_udp(wire, 1, 7, 1);

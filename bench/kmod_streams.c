@@ -14,7 +14,7 @@
 #define SEGMENTS 40
 #define SEGMENT 1448
 #define TRACKERS_MAX 3
-#define REPETITIONS 3
+#define REPETITIONS 5
 
 enum contestant {
 	IN_KERNEL,

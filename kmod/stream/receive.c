@@ -116,9 +116,9 @@ void npf_assembly_receive(struct npf_tap *tap, const struct npf_packet *packet)
 		return;
 	d.first_number = d.frame.number = atomic64_inc_return(&assembly->number);
 	d.frame.len = packet->len;
-	d.frame.time_ns = ktime_get_real_ns();
 	d.frame.linktype = tap->linktype;
 	d.clock = npf_assembly_clock(assembly);
+	d.frame.time_ns = ktime_mono_to_real(assembly->start_ns + d.clock);
 	if (dissect_headers(assembly, packet, &d)) {
 		run(assembly, &(struct npf_arrival){ &d, packet });
 		return;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What a tracker gets from npf.ko's reassembly: the same as from its own. */
 #include "tests/kernel/support/journal.h"
+#include "tests/kernel/support/session.h"
 #include "tests/support/traffic.h"
 #include "tests/support/veth.h"
 
 #include <glob.h>
 #include <pcap.h>
+#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 #include <unistd.h>
@@ -224,6 +226,58 @@ TEST(workers_have_their_own_queues_and_cpus)
 	journal_free(&journal);
 }
 
+/* From the other CPU: the second half of the tape. */
+static void *send_replies(void *socket)
+{
+	stay_on_cpu(1);
+	for (uint32_t i = tape.packets.count / 2; i < tape.packets.count; i++)
+		veth_send(*(int *)socket, tape.packets.at[i].data, tape.packets.at[i].caplen);
+	return NULL;
+}
+
+/* The capture is on the sending end, and so runs on the senders' CPUs. */
+TEST(two_directions_arrive_on_two_cpus)
+{
+	enum {
+		FLOWS = 8,
+		SEGMENTS = 120
+	};
+	struct journal journal = { .opts.workers = 2,
+				   .live_opts.interfaces = (const char *const[]){ "va" } };
+	char right[2 * SEGMENTS + 1] = "";
+	int wire = veth_socket("va");
+	pthread_t thread;
+
+	journal_start(&journal);
+	for (uint32_t i = 0; i < FLOWS; i++) {
+		struct talk talk = talk_to(80, i);
+
+		send_handshake(&talk);
+	}
+	tape_flush();
+	for (uint32_t i = 0; i < 2 * SEGMENTS; i++)
+		right[i] = (char)('a' + i % 23);
+	/* Each pair of segments is swapped, so that half of them are held. */
+	for (uint32_t i = 0; i < 2 * FLOWS * SEGMENTS; i++) {
+		struct talk talk = talk_to(80, i % FLOWS);
+		uint32_t offset = 2 * (i / FLOWS % SEGMENTS ^ 1);
+
+		send_tcp(&talk, i / FLOWS / SEGMENTS, TH_ACK, offset, right + offset, 2);
+	}
+	assert_int_equal(pthread_create(&thread, NULL, send_replies, &wire), 0);
+	for (uint32_t i = 0; i < tape.packets.count / 2; i++)
+		veth_send(wire, tape.packets.at[i].data, tape.packets.at[i].caplen);
+	pthread_join(thread, NULL);
+	tape_reset();
+	journal_finish(&journal);
+	assert_int_equal(journal.count, FLOWS);
+	for (uint32_t i = 0; i < 2 * FLOWS; i++)
+		assert_string_equal(journal.flows[i / 2]->bytes[i % 2].text, right);
+	assert_int_equal(journal.stats.delivered, FLOWS * (3 + 2 * SEGMENTS));
+	journal_free(&journal);
+	close(wire);
+}
+
 static int refuse(const struct npf_event *event)
 {
 	return event->kind == NPF_EVENT_DATA ? -EDOM : 0;
@@ -285,6 +339,7 @@ int main(void)
 		cmocka_unit_test(an_edit_applies_to_new_flows),
 		cmocka_unit_test(npfc_reads_http),
 		cmocka_unit_test(workers_have_their_own_queues_and_cpus),
+		cmocka_unit_test(two_directions_arrive_on_two_cpus),
 		cmocka_unit_test(a_callback_stops_the_reading),
 		cmocka_unit_test(a_removed_interface_ends_the_capture),
 	};

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Nothing is read meanwhile, so all fits in the ring only if the kernel has cut it. */
@@ -28,6 +29,8 @@ TEST(the_kernel_applies_cutoffs)
 	assert_int_equal(journal_flow(&journal, 80)->info[CLIENT].offset, 1200000);
 	assert_int_equal(journal_flow(&journal, 80)->info[CLIENT].flags, NPF_STREAM_CUT_OFF);
 	assert_int_equal(npf_live_get_stats(journal.live, NPF_ALL_QUEUES, &stats), 0);
+	assert_in_range(journal.flows[0]->info->first_ns / SECOND, time(NULL) - 3600,
+			time(NULL) + 1);
 	assert_int_equal(stats.cut_off, 148 + 149);
 	assert_int_equal(stats.dropped[NPF_DROP_RING], 0);
 	assert_int_equal(stats.packets, 2 * 153 + 1);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/commands.h"
+#include "npfc/examples.h"
 #include "npfc/guard.h"
 #include "npfc/message.h"
 #include "npfc/util.h"
 
 #include <npf/npf.h>
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -18,8 +20,9 @@ static const struct command {
 	int (*run)(const struct options *options);
 	const char *purpose;
 } commands[] = {
-	{ "filter", FOR_FILTER, command_filter, "select packets from captures (the default)" },
-	{ "compile", FOR_COMPILE, command_compile, "list the Passes of an expression" },
+	{ "filter", FOR_FILTER, command_filter,
+	  "select packets from captures or interfaces (the default)" },
+	{ "compile", FOR_COMPILE, command_compile, "show a filter as Passes, or write it as BPF" },
 	{ "flows", FOR_FLOWS, command_flows, "list the flows, as CSV, JSON Lines or IPFIX" },
 	{ "streams", FOR_STREAMS, command_streams, "write each TCP stream to a file" },
 	{ "grep", FOR_GREP, command_grep, "search the streams for patterns" },
@@ -29,30 +32,22 @@ static const struct command {
 	{ "fdir", FOR_FDIR, command_fdir, "put drop and queue rules into an Intel 82599" },
 };
 
-static const char examples[] =
-	"  npfc -r in.pcap 'udp port 53'                 one line for each DNS packet\n"
-	"  npfc -r in.pcap -w out.pcap 'tcp port 443'    write the matches\n"
-	"  npfc -r a.pcap.gz -r b.pcapng --count ip6     count them over two files\n"
-	"  npfc -r in.pcap -F watch.filter --numbers     take the expression from a file\n"
-	"  npfc -r in.pcap -G 3600 -w 'out/%F-%H.pcap'   split by packet time\n"
-	"  npfc -r in.pcap --set bad=feed.txt host @bad  test a list of addresses\n"
-	"  npfc -r in.pcap --rules my.rules --split out  one capture for each rule\n"
-	"  npfc flows -r in.pcap tcp                     a CSV row for each connection\n"
-	"  npfc streams -r in.pcap -o out --cutoff 10k   the start of each TCP stream\n"
-	"  npfc grep -r in.pcap -f patterns.txt          a row for each match\n"
-	"  npfc report -r in.pcap -o in.html             talkers, ports, sizes and cutoffs\n"
-	"  npfc compile -y RAW 'net 192.0.2.0/24'        see what will run\n";
-
 static void help(const struct command *command)
 {
-	puts("Usage: npfc [COMMAND] [OPTION]... [EXPRESSION]\n\n"
-	     "EXPRESSION is in the language of pcap-filter(7). Without one, every packet matches.\n\n"
-	     "Commands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("  %-9s %s\n", commands[i].name, commands[i].purpose);
+	if (command == commands) {
+		puts("Usage: npfc [COMMAND] [OPTION]... [EXPRESSION]\n\nCommands:");
+		for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+			printf("  %-9s %s\n", commands[i].name, commands[i].purpose);
+		puts("\n'npfc COMMAND --help' has the options and examples of each.");
+	} else {
+		printf("Usage: npfc %s [OPTION]... [EXPRESSION]\n\n%c%s.\n", command->name,
+		       toupper(*command->purpose), command->purpose + 1);
+	}
+	puts("EXPRESSION is in the language of pcap-filter(7). Without one, all packets match.");
 	printf("\nOptions of %s:\n", command->name);
 	options_help(command->bit);
-	printf("\nExamples:\n%s", examples);
+	puts("\nExamples:");
+	examples_print(command->bit);
 }
 
 static const struct command *find_command(const char *word)

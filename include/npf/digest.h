@@ -32,8 +32,9 @@ NPF_API int npf_digest_read(struct npf_digest *digest, struct npf_reader *reader
 			    struct npf_diag *diag);
 
 /*
- * Take what a share has gathered, as a piece that stays valid until the next read. Take a last one
- * of each share at the end. Pieces are not for keeping: only the same version of libnpf reads them.
+ * Take what a share has gathered, as a piece that stays valid until the next read, or the share's
+ * next piece. Take a last one of each share at the end. Pieces are not for keeping: only the same
+ * version of libnpf reads them.
  */
 NPF_API int npf_digest_take(struct npf_digest *digest, uint32_t share, const void **piece,
 			    size_t *size);

@@ -50,7 +50,7 @@ int npf_digest_new(const struct npf_digest_opts *opts, struct npf_digest **diges
 	*digest = NULL;
 	if (err)
 		return err;
-	if (ours.flags >= 2 * NPF_TRACKER_LOSSY)
+	if (ours.flags & ~NPF_KNOWN_TRACKER_FLAGS)
 		return npf_fail(diag, -EINVAL, 0, "unknown tracker flags");
 	if (ours.shares > NPF_SHARES_MAX)
 		return npf_fail(diag, -E2BIG, 0, "there can be at most %d shares", NPF_SHARES_MAX);

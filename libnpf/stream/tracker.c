@@ -10,7 +10,6 @@
 
 #define SECOND 1000000000ull
 #define MIB (1ull << 20)
-#define TRACKER_FLAGS (2 * NPF_TRACKER_FIRM_CUTOFF - 1)
 
 void npf_tracker_fail(struct npf_tracker *tracker, int result)
 {
@@ -63,7 +62,7 @@ static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 
 	opts->memory = opts->memory ? least(opts->memory, MIB << 30) : 1024 * MIB;
 	opts->base_threshold = opts->base_threshold ? opts->base_threshold : 50;
-	if (opts->flags & ~TRACKER_FLAGS)
+	if (opts->flags & ~NPF_KNOWN_TRACKER_FLAGS)
 		return npf_fail(diag, -EINVAL, 0, "unknown tracker flags");
 	if (opts->workers > NPF_WORKERS_MAX)
 		return npf_fail(diag, -EINVAL, 0, "there can be %d workers at most",

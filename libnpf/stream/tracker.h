@@ -18,6 +18,8 @@
 #include <npf/set.h>
 #include <npf/stream.h>
 
+#define NPF_KNOWN_TRACKER_FLAGS (2 * NPF_TRACKER_FIRM_CUTOFF - 1)
+
 #define NPF_OWNER(pointer, type, member) ((type *)((u8 *)(pointer)-offsetof(type, member)))
 
 /* The settings of which each module has its own. */

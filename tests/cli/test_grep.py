@@ -95,6 +95,7 @@ def test_state_counts_against_memory():
         (b'a,"b"\\', 'a,"b"\\', 'a,"b"\\'),
         (b"\x1b[2J\t\x7f", r"\x1b[2J\x09\x7f", r"\x1b[2J\x09\x7f"),
         (b"\xc3\xa9\xc2\x9b\xff\xe2\x82", r"é\xc2\x9b\xff\xe2\x82", r"é\xc2\x9b\xff\xe2\x82"),
+        ("a\U000e0041\u3164".encode(), *[r"a\xf3\xa0\x81\x81\xe3\x85\xa4"] * 2),
         pytest.param(b"\x01\x02" * 7000, r"\x01\x02" * 7000, r"\x01\x02" * 7000, id="long"),
     ],
 )

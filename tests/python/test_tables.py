@@ -131,10 +131,10 @@ def test_packets():
     names = ["src", "sport", "dst", "dport", "proto", "flags", "ethertype"]
     assert [tuple(row.values()) for row in table.select(names).to_pylist()] == [
         (SERVER, 80, CLIENT, 1024, 6, "SA", 0x800),
-        (CLIENT, 9, SERVER, 4789, 17, "", 0x800),
-        ("10.0.0.1", None, "10.0.0.2", None, None, "", 0x806),
-        (CLIENT, None, SERVER, None, 17, "", 0x800),
-        (None, None, None, None, None, "", None),
+        (CLIENT, 9, SERVER, 4789, 17, None, 0x800),
+        ("10.0.0.1", None, "10.0.0.2", None, None, None, 0x806),
+        (CLIENT, None, SERVER, None, 17, None, 0x800),
+        (None, None, None, None, None, None, None),
     ]
     assert [bool(vlan) for vlan in table["vlan"].to_pylist()] == [False, False, False, True, False]
     assert table["data"].to_pylist() == [packet.data for packet in sent]

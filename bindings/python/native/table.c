@@ -7,6 +7,8 @@
 #include "bindings/python/native/file.h"
 #include "bindings/python/native/tracker.h"
 
+#include <netinet/in.h>
+
 /* A batch ends at about this many rows, or this much text or data. */
 #define BATCH_ROWS 65536
 #define BATCH_BYTES (64u << 20)
@@ -100,7 +102,10 @@ static int packet_row(struct table *self, const struct npf_packet *packet, uint6
 	row_number(rows, number);
 	row_number(rows, packet->len);
 	row_number(rows, packet->caplen);
-	row_tcp_flags(rows, fields.tcp_flags);
+	if (fields.has_ports && fields.protocol == IPPROTO_TCP)
+		row_tcp_flags(rows, fields.tcp_flags);
+	else
+		row_null(rows);
 	row_number(rows, fields.vlan);
 	row_number_if(rows, fields.ethertype, fields.ethertype);
 	row_number(rows, (uint16_t)packet->linktype);

@@ -13,6 +13,7 @@ enum {
 	BOTTOM = HEIGHT - 26,
 	MOST_LINES = 5,
 	MOST_TICKS = 8,
+	LEAST_BARS = 20, /* a lone packet would otherwise fill the plot */
 };
 
 /* The least of 1, 2, 5, 10 and so on that is at least this. */
@@ -91,7 +92,7 @@ static int64_t start_of(const struct survey *survey, size_t slot)
 
 void chart_write(FILE *out, const struct survey *survey)
 {
-	size_t count = survey_slots(survey);
+	size_t count = survey_slots(survey) < LEAST_BARS ? LEAST_BARS : survey_slots(survey);
 	double slot_ns = (double)(1ull << survey->shift), to_rate = 8e9 / slot_ns, top;
 	double width = (RIGHT - LEFT) / (double)count;
 	uint64_t most = 1;

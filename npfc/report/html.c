@@ -33,9 +33,10 @@ static const char head[] =
 	"th, td { padding: .25rem .5rem; text-align: right; font-weight: 400 }\n"
 	"td { white-space: nowrap } tr > :first-child { text-align: left; padding-left: 0; min-width: 7rem }\n"
 	"thead { color: var(--faint) } tbody tr { border-top: 1px solid var(--line) }\n"
-	".share b { display: inline-block; width: 3.9rem; font-weight: 400 }\n"
+	".share b { display: inline-block; width: 4.2rem; font-weight: 400 }\n"
 	".share span { display: inline-block; width: 5rem; height: .55rem; background: var(--line) }\n"
 	".share i { display: block; height: 100%; background: var(--bar) }\n"
+	"summary { color: var(--faint); margin-top: .5rem; cursor: pointer }\n"
 	"svg { display: block; width: 100%; min-width: 44rem } rect { fill: var(--bar) }\n"
 	"rect:hover { fill: var(--ink) } line { stroke: var(--line) }\n"
 	"text { fill: var(--faint); font-size: 13px }\n"
@@ -93,8 +94,9 @@ void html_duration(FILE *out, double seconds)
 		const char *name;
 		double seconds, limit;
 	} units[] = {
-		{ "ms", 1e-3, 999.5 }, { "s", 1, 120 },	       { "min", 60, 120 },
-		{ "h", 3600, 72 },     { "days", 86400, 730 }, { "years", 31557600, 1e9 },
+		{ "ns", 1e-9, 999.5 },	{ "&micro;s", 1e-6, 999.5 }, { "ms", 1e-3, 999.5 },
+		{ "s", 1, 120 },	{ "min", 60, 120 },	     { "h", 3600, 72 },
+		{ "days", 86400, 730 }, { "years", 31557600, 1e9 },
 	};
 	size_t i = 0;
 
@@ -134,6 +136,13 @@ void html_share_cell(FILE *out, uint64_t part, uint64_t whole)
 {
 	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
 
-	fprintf(out, "<td class=share><b>%.1f%%</b> <span><i style='width:%.1f%%'></i></span>",
-		percent, percent);
+	/* One long stream among thousands must not be rounded away. */
+	fputs("<td class=share><b>", out);
+	if (part && percent < 0.05)
+		fputs("&lt;0.1%", out);
+	else if (part < whole && percent >= 99.95)
+		fputs("&gt;99.9%", out);
+	else
+		fprintf(out, "%.1f%%", percent);
+	fprintf(out, "</b> <span><i style='width:%.1f%%'></i></span>", percent);
 }

@@ -9,6 +9,7 @@
 #include <netinet/in.h>
 
 #define TOP_ROWS 10
+#define RULE_ROWS 20
 #define MOST_NAMES 5
 
 /* `heading` is the cells' names, with <th> between them. */
@@ -86,7 +87,9 @@ static void write_host(FILE *out, const struct rank_key *key)
 	char text[INET6_ADDRSTRLEN];
 
 	*put_address(text, key->version, key->address) = '\0';
-	fputs(text, out);
+	/* A long address wraps between its groups. */
+	for (const char *at = text; *at; at++)
+		fprintf(out, "%c%s", *at, *at == ':' && at[1] != ':' ? "<wbr>" : "");
 }
 
 static void write_port(FILE *out, const struct rank_key *key)
@@ -176,27 +179,62 @@ static void write_cutoffs(FILE *out, const struct survey *survey)
 	end_table(out);
 }
 
+static void write_rule(FILE *out, const struct rule *rule, uint64_t seen)
+{
+	fputs("\n<tr><th>", out);
+	html_text(out, rule->name);
+	fputs(rule->drops ? " (drop)" : "", out);
+	html_count_cell(out, rule->packets);
+	html_bytes_cell(out, rule->bytes);
+	html_share_cell(out, rule->packets, seen);
+}
+
+/* The busiest rule after `previous`, which may be NULL. Equals keep the file's order. */
+static const struct rule *next_busiest(const struct rules *rules, const struct rule *previous)
+{
+	const struct rule *best = NULL;
+
+	for (const struct rule *rule = rules->all; rule < rules->all + rules->count; rule++) {
+		bool after = !previous || rule->packets < previous->packets ||
+			     (rule->packets == previous->packets && rule > previous);
+
+		if (after && (!best || rule->packets > best->packets))
+			best = rule;
+	}
+	return best;
+}
+
 static void write_rules(FILE *out, const struct rules *rules, uint64_t seen)
 {
+	static const char heading[] = "Rule<th>Packets<th>Bytes<th>Share of packets";
+	bool many = rules->count > RULE_ROWS;
+	const struct rule *busy = NULL;
 	uint64_t left = seen;
 
-	begin_table(out, "Hits per rule",
+	begin_table(out, many ? "Hits of the busiest rules" : "Hits per rule",
 		    "Of all packets read. Each counts for the first rule that it matches.",
-		    "Rule<th>Packets<th>Bytes<th>Share of packets");
-	for (const struct rule *rule = rules->all; rule < rules->all + rules->count; rule++) {
-		fputs("\n<tr><th>", out);
-		html_text(out, rule->name);
-		fputs(rule->drops ? " (drop)" : "", out);
-		html_count_cell(out, rule->packets);
-		html_bytes_cell(out, rule->bytes);
-		html_share_cell(out, rule->packets, seen);
-		left -= rule->packets;
+		    heading);
+	for (uint32_t i = 0; i < rules->count && i < RULE_ROWS; i++) {
+		busy = next_busiest(rules, busy);
+		write_rule(out, many ? busy : &rules->all[i], seen);
 	}
+	for (uint32_t i = 0; i < rules->count; i++)
+		left -= rules->all[i].packets;
 	fputs("\n<tr><th><em>no rule</em>", out);
 	html_count_cell(out, left);
 	fputs("<td>", out);
 	html_share_cell(out, left, seen);
-	end_table(out);
+	if (!many) {
+		end_table(out);
+		return;
+	}
+	fputs("\n</table>\n<details><summary>All ", out);
+	html_count(out, rules->count);
+	fprintf(out, " rules, in order</summary>\n<table>\n<thead><tr><th>%s</thead>\n<tbody>",
+		heading);
+	for (uint32_t i = 0; i < rules->count; i++)
+		write_rule(out, &rules->all[i], seen);
+	fputs("\n</table>\n</details>\n</section>\n", out);
 }
 
 void page_write(FILE *out, const struct options *options, const struct survey *survey,

@@ -68,6 +68,31 @@ def test_hits_per_rule():
     assert [row[0] for row in table(page, "Top ports")] == ["tcp 443 (https)"]
 
 
+def test_of_many_rules_the_busiest_come_first():
+    save("site.rules", "".join(f"r{port}: dst port {port}\n" for port in range(1, 501)).encode())
+    page = report("--rules", "site.rules")
+    names = [row[0] for row in table(page, "Hits of the busiest rules")]
+    assert names == ["r443", "r80", "r53", *(f"r{port}" for port in range(1, 18)), "no rule"]
+    folded = re.findall(r"<th>r(\d+)", page.partition("<details>")[2])
+    assert list(map(int, folded)) == list(range(1, 501))
+
+
+def test_a_share_is_not_rounded_to_none_or_all():
+    short = [datagram(b"x", port) for port in range(1024, 4024)]
+    page = report(content=capture([*short, datagram(bytes(1400), 9)]))
+    whole = [html.unescape(row[3]) for row in table(page, "What a cutoff would save")]
+    assert whole == [">99.9%", "100.0%"]
+    assert [html.unescape(row[2]) for row in table(page, "Flow sizes")][1:] == ["0.0%", "<0.1%"]
+
+
+@pytest.mark.parametrize(("span", "text"), [(0, "0 ns"), (20, "20 ns"), (2500, "2.5 µs")])
+def test_a_short_capture(span, text):
+    packets = [Packet(START + time, datagram(b""), 100) for time in (0, span)]
+    page = report(content=pcap(packets, nano=True))
+    assert html.unescape(re.search("Duration<dd>([^<]*)", page)[1]) == text
+    assert float(re.search(r"<rect [^>]* width='([\d.]+)'", page)[1]) < 60
+
+
 @pytest.mark.parametrize("span", [1, 10**7, 90 * SECOND, 10**5 * SECOND, 2 * 10**9 * SECOND])
 def test_the_chart_has_every_packet(span):
     rng = random.Random(span)

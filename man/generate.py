@@ -160,16 +160,18 @@ def main() -> None:
         template(
             "libnpf",
             3,
-            "packet filters and capture files",
+            "packet filters, captures and streams",
             guide=document("docs/library.md"),
             index=index,
         ),
         template(
             "npfc",
             1,
-            "filter packet captures",
+            "filter packets, and reassemble their streams",
             guide=document("docs/npfc.md"),
             flows=document("docs/flows.md"),
+            protocols=document("docs/protocols.md").partition("# MODULES IN C")[0],
+            report=document("docs/report.md"),
         ),
     ):
         write(page, version, Path(folder))

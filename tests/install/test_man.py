@@ -31,6 +31,12 @@ def test_every_command_and_flag_is_in_the_page_of_npfc(prefix):
     assert {*commands, *flags} - words == set()
 
 
+def test_the_page_of_npfc_explains_what_each_command_prints(prefix):
+    words = set(re.findall(r"\w+", render(prefix, "1", "npfc")))
+    assert {"src_flags", "end_offset", "user_agent", "qname", "talkers"} - words == set()
+    assert "npf_http_attach" not in words
+
+
 def test_the_guide_names_only_calls_that_exist(prefix, calls):
     headers = "".join(path.read_text() for path in prefix.glob("include/npf/*.h"))
     types = set(re.findall(r"struct (npf_\w+)", headers))

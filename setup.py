@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -19,6 +20,9 @@ def missing_packages() -> str:
 
 class BuildWithMake(build_ext):
     def build_extension(self, ext: Extension) -> None:
+        headers = sysconfig.get_path("include")
+        if not Path(headers, "Python.h").exists():
+            raise CompileError(f"Python.h is not in {headers}. On Debian, install python3-dev.")
         build = os.environ.get("NPF_BUILD", self.build_temp)
         extension = Path(self.get_ext_fullpath(ext.name))
         products = {

@@ -9,9 +9,11 @@ FISH_COMPLETION = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/npfc.fish
 
 .PHONY: wheel deb install-completions uninstall-completions
 
+# setup.py names the build folder by its full path, under which make does not know the objects'
+# headers. So they are brought up to date here.
 wheel:
 	@$(INSTALL_PACKAGES) build python
-	@$(MAKE) $(PARALLEL) --silent $(VENV)/.ready
+	@$(MAKE) $(PARALLEL) --silent $(VENV)/.ready $(BUILD)/npfc python
 	packaging/wheel.sh $(abspath $(BUILD) $(VENV) $(DIST))
 
 deb:

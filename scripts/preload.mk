@@ -11,7 +11,8 @@ uninstall: uninstall-preload
 
 # It finds libnpf beside itself, wherever LD_PRELOAD points.
 $(PRELOAD): $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard preload/*.c)) $(BUILD)/lib/$(SHARED)
-	$(CC) -shared $(NPF_CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN' $(if $(SANITIZE),,-z defs) -o $@ $^
+	$(CC) -shared $(NPF_CFLAGS) $(LDFLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
+		$(if $(SANITIZE),,-z defs) -o $@ $^
 
 install-preload: $(PRELOAD)
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $<

@@ -8,7 +8,7 @@ check-install: all man $(VENV)/.ready
 	@NPF_BUILD=$(BUILD) CC='$(CC)' CXX='$(CXX)' PYTHONPATH=tests/cli \
 		$(SUITE) $(PYTEST) tests/install
 
-# The wheel and the Debian packages reuse this build's objects. The sdist and the git URL do not.
+# All but the git URL reuse this build's objects.
 check: check-packages
 check-packages: all man python $(VENV)/.ready
 	@NPF_BUILD=$(abspath $(BUILD)) NPF_VENV=$(abspath $(VENV)) CC='$(CC)' \

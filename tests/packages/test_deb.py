@@ -36,11 +36,18 @@ def test_contents(packages, name):
     assert ("libllvm" in needs, "dkms" in needs) == (name == "npf-jit", name == "npf-dkms")
 
 
+def test_the_manual_is_under_the_names_that_it_links_to(packages):
+    listing = output("dpkg-deb", "--contents", packages["npfc"])
+    assert set(re.findall(r"/doc/npfc/(\S+\.md)$", listing, re.MULTILINE)) == {
+        path.name for path in ROOT.glob("docs/*.md")
+    }
+
+
 def test_they_do_the_main_job(packages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for package in packages.values():
         output("dpkg-deb", "--extract", package, ".")
-    save("in.pcap", pcap(traffic(200)))
+    content = save("in.pcap", pcap(traffic(200))).read_bytes()
     expected = tcpdump("-r", "in.pcap", "--count", "udp")
     assert output("usr/bin/npfc", "--engine=jit", "-r", "in.pcap", "--count", "udp") == expected
 
@@ -48,5 +55,5 @@ def test_they_do_the_main_job(packages, tmp_path, monkeypatch):
     found = {"PKG_CONFIG_SYSROOT_DIR": str(tmp_path), "PKG_CONFIG_PATH": f"{libdir}/pkgconfig"}
     flags = output("pkg-config", "--cflags", "--libs", "libnpf", env=found).split()
     output(*COMPILERS[".c"], "-o", "count", ROOT / "examples/count.c", *flags)
-    counted = output("./count", "in.pcap", "udp", env={"LD_LIBRARY_PATH": os.fspath(libdir)})
+    counted = output("./count", "udp", input=content, env={"LD_LIBRARY_PATH": os.fspath(libdir)})
     assert counted.split()[0] == expected.split()[0]

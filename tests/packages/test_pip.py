@@ -17,8 +17,9 @@ from installed import ROOT, output, run
 from programs import tcpdump
 from talk import Talk, capture
 
-# The two builds from source take a fraction of the time without the optimiser.
+# A build from source takes a fraction of the time without the optimiser.
 CLEAN = {"NPF_BUILD": None, "PYTHONPATH": None, "CFLAGS": "-O0"}
+BUILD = Path(os.environ["NPF_BUILD"])
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 MAIN_JOB = """
 from importlib.metadata import version
@@ -33,7 +34,7 @@ print(sum(1 for packet in npfilter.open("in.pcap", "udp")), "packets")
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    places = os.environ["NPF_BUILD"], os.environ["NPF_VENV"], folder
+    places = BUILD, os.environ["NPF_VENV"], folder
     output("packaging/wheel.sh", *places, cwd=ROOT)
     return folder
 
@@ -82,7 +83,16 @@ def test_the_wheel_carries_its_libraries(dist):
     assert process.returncode == -signal.SIGPIPE
 
 
-def test_the_sdist(dist):
+def test_the_sdist(dist, monkeypatch):
+    """It gets this build's objects. A file that it lacks still fails: make then compiles again what
+    has included it, the link misses it, or there is no grammar."""
+    shutil.copytree(BUILD / "obj", "reused/obj")
+    shutil.copytree(BUILD / "llhttp", "reused/llhttp")
+    reused = Path("reused").resolve()
+    for path in reused.rglob("*.d"):
+        folder = re.match(r"(.*?)/(?:obj|llhttp)/", text := path.read_text())[1]
+        path.write_text(re.sub(rf"(?<!\S){re.escape(folder)}/", f"{reused}/", text))
+    monkeypatch.setenv("NPF_BUILD", str(reused))
     install(*dist.glob("npfilter-*.tar.gz"))
 
 
@@ -103,3 +113,10 @@ def test_a_missing_build_dependency_is_named(dist):
     path = {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", "CC": "true"}
     done = run(*PIP, "wheel", "--no-build-isolation", *dist.glob("*.tar.gz"), env=path)
     assert done.returncode and b"make failed. Not installed: bison." in done.stderr
+
+
+def test_missing_python_headers_are_named():
+    script = "import runpy, sysconfig; sysconfig._INSTALL_SCHEMES[sysconfig.get_default_scheme()]"
+    script += "['include'] = '/absent'; runpy.run_path('setup.py')"
+    done = run(sys.executable, "-c", script, "build_ext", f"--build-temp={Path.cwd()}", cwd=ROOT)
+    assert done.returncode and b"install python3-dev" in done.stderr

@@ -18,11 +18,13 @@ static int unload(void)
 
 static void load(void)
 {
-	int folder = open(getenv("MODULES"), O_PATH), fd = openat(folder, "npf.ko", O_RDONLY);
+	char path[4096];
+	int fd;
 
+	snprintf(path, sizeof(path), "%s/npf.ko", getenv("MODULES"));
+	fd = open(path, O_RDONLY);
 	assert_int_equal(syscall(SYS_finit_module, fd, "", 0), 0);
 	close(fd);
-	close(folder);
 }
 
 static FILE *run_npfc(const char *words)

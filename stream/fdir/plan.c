@@ -123,18 +123,37 @@ static u64 score(const struct planner *p, const struct npf_fdir_bits *mask)
 	return worth * (mask->word[NPF_FDIR_PROTOCOL] ? 1 : ANY_PROTOCOL_WORTH) << 32 | room;
 }
 
-static void choose_mask(struct planner *p)
+/* The best union of a piece's mask with `base`, if that beats `best`. Returns its score. */
+static u64 widen(struct planner *p, const struct npf_fdir_bits *base, u64 best)
 {
-	u64 best = 0;
-
 	for (u32 i = 0; i < p->kind_count; i++) {
-		u64 here = score(p, &p->kinds[i].mask);
+		struct npf_fdir_bits mask = p->kinds[i].mask;
+		u64 here;
 
+		for (u32 word = 0; word < NPF_FDIR_WORDS; word++)
+			mask.word[word] |= base->word[word];
+		here = spread_of(base, &mask) > SPREAD_MAX ? 0 : score(p, &mask);
 		if (here > best) {
 			best = here;
-			p->mask = p->kinds[i].mask;
+			p->mask = mask;
 		}
 	}
+	return best;
+}
+
+/* A mask that no piece has may fit two kinds, such as a host to a net and a net to a host. */
+static void choose_mask(struct planner *p)
+{
+	u64 best = 0, before;
+
+	for (u32 i = 0; i < p->kind_count; i++)
+		best = widen(p, &p->kinds[i].mask, best);
+	do {
+		struct npf_fdir_bits base = p->mask;
+
+		before = best;
+		best = widen(p, &base, best);
+	} while (best > before);
 }
 
 /* The slot that holds this value, or the empty one that would. */

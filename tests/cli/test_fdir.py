@@ -84,6 +84,14 @@ def test_the_mask_that_offloads_most_wins_until_the_table_is_full():
     assert "rule b stays partly in software: the NIC has no room" in said
 
 
+def test_a_mask_that_no_rule_has_can_fit_both_directions():
+    lines, said = plan("a: ip host 192.0.2.9 and net 10.0.0.0/30 => drop; b: ip")
+    ends = [("192.0.2.9", f"10.0.0.{last}") for last in range(4)]
+    ends += [pair[::-1] for pair in ends]
+    assert sorted(lines) == sorted(f"ip4 src-ip {a} dst-ip {b} action -1" for a, b in ends)
+    assert "rule a" not in said
+
+
 def test_refusals():
     assert "--clear needs -i" in refuse("fdir", "--clear")
     assert "--clear takes no filter" in refuse("fdir", "--clear", "-i", "absent0", "tcp")

@@ -47,7 +47,8 @@ guest-kernel:
 	@tests/kernel/fetch.sh $(SERIES) $(GUEST_KERNEL)
 
 guest-modules: guest-kernel
-	@$(call link_sources,$(GUEST_BUILD),$(KMOD_FILES) $(GUEST_DRIVERS),tests/kernel/Kbuild)
+	@$(call link_sources,$(GUEST_BUILD),$(KMOD_FILES) $(GUEST_DRIVERS) \
+		$(wildcard stream/fdir/*),tests/kernel/Kbuild)
 	@ln -s $(CURDIR)/kmod/Kbuild $(GUEST_BUILD)/kmod/Kbuild
 	@$(call kbuild,$(GUEST_KERNEL)/headers,$(GUEST_BUILD),$(GUEST_FLAGS))
 

@@ -41,6 +41,8 @@ static int install(struct npf_filter *filter, const char *interface)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < sizeof(endings) / sizeof(*endings); i++)
 		sigaddset(&signals, endings[i]);
+	if (signal(SIGHUP, SIG_IGN) == SIG_IGN) /* as under nohup */
+		sigdelset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 

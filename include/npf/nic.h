@@ -20,8 +20,8 @@ struct npf_nic_opts {
 	 */
 	const char *profile;
 	/*
-	 * Told why a rule stays in software, and of what affects the host. Any thread
-	 * that edits or tracks may call it, and it must not call back.
+	 * Told why a rule stays in software, and of what affects the host. Any thread may call
+	 * it, and it must not call back.
 	 */
 	void (*warn)(void *context, const char *message);
 	void *warn_context;
@@ -59,7 +59,10 @@ struct npf_nic_stats {
 
 NPF_API int npf_nic_get_stats(struct npf_nic *nic, struct npf_nic_stats *stats);
 
-/* Remove the rules and restore the RSS key. Call it before the filter or tracker is freed. */
+/*
+ * Remove the rules and restore the RSS key, as exit() does too. Call it before the filter or
+ * tracker is freed, and not in the child of a fork.
+ */
 NPF_API void npf_nic_close(struct npf_nic *nic);
 
 /*

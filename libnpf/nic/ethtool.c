@@ -70,6 +70,14 @@ int npf_ethtool_ntuple(struct npf_ethtool *ethtool)
 	return err ? err : !!(flags.data & ETH_FLAG_NTUPLE);
 }
 
+int npf_ethtool_link(struct npf_ethtool *ethtool)
+{
+	struct ethtool_value link = { ETHTOOL_GLINK };
+	int err = ethtool->call(ethtool, &link);
+
+	return err ? err : !!link.data;
+}
+
 int npf_ethtool_queues(struct npf_ethtool *ethtool)
 {
 	struct ethtool_rxnfc request = { .cmd = ETHTOOL_GRXRINGS };

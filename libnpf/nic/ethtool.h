@@ -33,6 +33,7 @@ int npf_ethtool_check(struct npf_ethtool *ethtool, struct npf_diag *diag);
 
 /* 1 if it is on. */
 int npf_ethtool_ntuple(struct npf_ethtool *ethtool);
+int npf_ethtool_link(struct npf_ethtool *ethtool);
 int npf_ethtool_queues(struct npf_ethtool *ethtool);
 
 /* Mark the locations that hold a rule. Returns how many do. */

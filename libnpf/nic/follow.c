@@ -46,10 +46,12 @@ static int install(struct npf_port *port, const struct npf_fdir_plan *plan)
 		if (!port->journal->ours[location])
 			continue;
 		index = npf_fdir_plan_find(plan, &port->journal->rules[location]);
-		if (index >= 0)
+		if (index >= 0) {
 			there[index] = true;
-		else
+			port->stuck[location] = false;
+		} else {
 			err = port->table.remove(&port->table, location);
+		}
 	}
 	for (u32 i = 0; i < plan->count && !err; i++) {
 		int location = there[i] ? 0 : port->table.insert(&port->table, &plan->rules[i]);
@@ -107,6 +109,7 @@ static void after_commit(struct npf_watcher *watcher, const struct npf_commit *c
 	if (nic->tracker)
 		return;
 	pthread_mutex_lock(&nic->lock);
+	npf_port_mend(&nic->port);
 	limits = limits_of(&nic->port);
 	if (!npf_view_take(&view, followed->filter, NULL, published))
 		plan = npf_fdir_plan(&view.filter, &limits);

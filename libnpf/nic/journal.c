@@ -54,9 +54,10 @@ int npf_journal_open(const char *folder, const struct npf_ethtool *ethtool,
 			strerror(-err));
 }
 
-/* The file stays: another process may already be about to lock it. */
+/* The file stays: another process may be about to lock it. A fork must not keep it locked. */
 void npf_journal_close(struct npf_journal *journal, int fd)
 {
 	munmap(journal, sizeof(*journal));
+	flock(fd, LOCK_UN);
 	close(fd);
 }

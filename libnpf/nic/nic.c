@@ -100,7 +100,9 @@ static int start(struct npf_nic *nic, struct npf_filter *filter, bool ticks, str
 		npf_nic_warn(&nic->opts, "%s: cannot set the symmetric RSS key: %s", name,
 			     strerror(-unkeyed));
 	if (!result)
-		result = npf_nic_track(nic, unkeyed ? NULL : &rss, ticks, diag);
+		result = npf_nic_track(nic, unkeyed ? NULL : &rss, diag);
+	if (result >= 0)
+		result = npf_nic_watch(nic, ticks, diag);
 	if (result < 0)
 		return result;
 	npf_nic_warn(&nic->opts, "%s: what the NIC now drops is lost to the whole host", name);
@@ -115,8 +117,8 @@ int npf_nic_offload(struct npf_filter *filter, struct npf_tracker *tracker,
 	int err;
 
 	*nic = NULL;
-	if (tracker && tracker->started)
-		return npf_fail(diag, -EBUSY, 0, "the tracker has already had a packet");
+	if (tracker && (tracker->started || tracker->sealed))
+		return npf_fail(diag, -EBUSY, 0, "the tracker has had packets, or has a capture");
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
 		return npf_no_memory(diag);
@@ -173,6 +175,15 @@ void npf_nic_free(struct npf_nic *nic)
 	free(nic);
 }
 
+int npf_nic_undo(struct npf_nic *nic)
+{
+	if (nic->streams)
+		npf_fdir_streams_stop(nic->streams);
+	nic->port.undone = true;
+	pthread_cond_signal(&nic->closed);
+	return nic->port.journal ? npf_port_undo(&nic->port) : 0;
+}
+
 void npf_nic_close(struct npf_nic *nic)
 {
 	int err;
@@ -180,16 +191,15 @@ void npf_nic_close(struct npf_nic *nic)
 	if (!nic)
 		return;
 	npf_nic_unfollow(nic);
-	if (nic->streams)
-		npf_nic_untrack(nic);
 	pthread_mutex_lock(&nic->lock);
-	err = nic->port.journal ? npf_port_undo(&nic->port) : 0;
+	err = npf_nic_undo(nic);
 	if (err)
 		npf_nic_warn(&nic->opts, "%s: cannot undo every change: %s; try npfc fdir --clear",
 			     nic->port.ethtool.name, strerror(-err));
-	npf_port_close(&nic->port);
 	nic->complained = true;
 	pthread_mutex_unlock(&nic->lock);
+	npf_nic_unwatch(nic);
+	npf_port_close(&nic->port);
 	if (!nic->offload.release)
 		npf_nic_free(nic);
 }

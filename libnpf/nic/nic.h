@@ -33,7 +33,10 @@ struct npf_nic {
 	/* With streams, the tracker calls until it is freed, and so frees all this. */
 	struct npf_fdir_streams *streams;
 	struct npf_offload offload;
-	bool ticking, closing;
+
+	struct npf_nic *next; /* among those that are watched */
+	u64 mended;
+	bool ticking;
 	pthread_t ticker;
 	pthread_cond_t closed;
 };
@@ -59,10 +62,18 @@ int npf_nic_other_mask(const struct npf_nic *nic, struct npf_diag *diag);
 int npf_nic_follow(struct npf_nic *nic, struct npf_filter *filter, struct npf_diag *diag);
 void npf_nic_unfollow(struct npf_nic *nic);
 
-/* `rss` may be NULL. With `ticks`, a thread runs the timeouts. */
-int npf_nic_track(struct npf_nic *nic, const struct npf_rss *rss, bool ticks,
-		  struct npf_diag *diag);
-void npf_nic_untrack(struct npf_nic *nic);
+/* `rss` may be NULL. */
+int npf_nic_track(struct npf_nic *nic, const struct npf_rss *rss, struct npf_diag *diag);
+
+/* With the lock: leave the port as it was found, for good. */
+int npf_nic_undo(struct npf_nic *nic);
+
+/* Have it undone at exit. With `ticks`, a thread does what npf_nic_tick() does until then. */
+int npf_nic_watch(struct npf_nic *nic, bool ticks, struct npf_diag *diag);
+/* After npf_nic_undo(). */
+void npf_nic_unwatch(struct npf_nic *nic);
+
+/* Run the timeouts, and each second mend the port. */
 void npf_nic_tick(struct npf_nic *nic, u64 now);
 
 #endif

@@ -23,13 +23,19 @@ static bool is_taken(const struct npf_port *port, u32 location)
 }
 
 /* The driver would accept a duplicate, and the NIC then follow either. */
-static bool has_value(const struct npf_port *port, const struct npf_fdir_bits *value)
+static bool has_value(const struct npf_port *port, const struct npf_fdir_bits *value, u32 except)
 {
 	for (u32 i = 0; i < NPF_FDIR_RULES; i++) {
-		if (npf_fdir_equal(&port->values[i], value) && is_taken(port, i))
+		if (npf_fdir_equal(&port->values[i], value) && is_taken(port, i) && i != except)
 			return true;
 	}
 	return false;
+}
+
+/* The driver would refuse it too, but with a line in the kernel's log each time. */
+static bool has_other_mask(const struct npf_port *port, const struct npf_fdir_rule *rule)
+{
+	return port->foreign_count && !npf_fdir_equal(&port->foreign_mask, &rule->mask);
 }
 
 /* The driver replaces a rule without a word, so ask it first. */
@@ -52,11 +58,12 @@ static int find_free(struct npf_port *port)
 static int insert(struct npf_fdir_port *table, const struct npf_fdir_rule *rule)
 {
 	struct npf_port *port = port_of(table);
-	int location = find_free(port), err = location;
+	int location = port->undone ? -ESHUTDOWN : find_free(port);
+	int err = has_other_mask(port, rule) ? -EBUSY : location;
 
-	if (has_value(port, &rule->value))
+	if (has_value(port, &rule->value, ~0u))
 		return -EEXIST;
-	if (location >= 0) {
+	if (err >= 0) {
 		port->journal->rules[location] = *rule;
 		npf_release(&port->journal->ours[location], true);
 		err = npf_ethtool_insert(&port->ethtool, location, rule);
@@ -93,6 +100,7 @@ static int remove_rule(struct npf_fdir_port *table, u32 location)
 	struct npf_port *port = port_of(table);
 	int result = withdraw(port, location);
 
+	port->stuck[location] = result < 0;
 	if (result < 0)
 		return result;
 	port->count--;
@@ -166,26 +174,69 @@ int npf_port_open(struct npf_port *port, const char *folder, struct npf_diag *di
 		   : 0;
 }
 
-static int read_table(struct npf_port *port)
+/* Marks in `taken` the locations that hold anybody's rule. */
+static int read_table(struct npf_port *port, bool taken[NPF_FDIR_RULES])
 {
-	bool taken[NPF_FDIR_RULES] = { false };
 	int result = npf_ethtool_queues(&port->ethtool);
 
+	if (result < 0)
+		return result;
 	port->queues = result;
-	if (result >= 0)
-		result = npf_ethtool_list(&port->ethtool, taken);
-	for (u32 location = 0; location < NPF_FDIR_RULES && result >= 0; location++) {
+	result = npf_ethtool_list(&port->ethtool, taken);
+	if (result < 0)
+		return result;
+	memset(port->foreign, 0, sizeof(port->foreign));
+	port->table.room += port->foreign_count;
+	port->foreign_count = 0;
+	for (u32 location = 0; location < NPF_FDIR_RULES; location++) {
 		struct npf_fdir_rule rule;
 
-		if (taken[location] && !npf_ethtool_get(&port->ethtool, location, &rule))
+		if (taken[location] && !port->journal->ours[location] &&
+		    !npf_ethtool_get(&port->ethtool, location, &rule))
 			note_foreign(port, location, &rule);
 	}
 	return result;
 }
 
+static int put_back(struct npf_port *port, u32 location)
+{
+	const struct npf_fdir_rule *rule = &port->journal->rules[location];
+	struct npf_fdir_rule other;
+
+	if (has_other_mask(port, rule) || has_value(port, &rule->value, location) ||
+	    (rule->action != NPF_FDIR_DROP && rule->action >= port->queues) ||
+	    npf_ethtool_get(&port->ethtool, location, &other) != -ENOENT)
+		return 0;
+	return npf_ethtool_insert(&port->ethtool, location, rule);
+}
+
+void npf_port_mend(struct npf_port *port)
+{
+	bool taken[NPF_FDIR_RULES] = { false }, ready;
+
+	if (port->undone || read_table(port, taken) < 0)
+		return;
+	/* The NIC's table is set up only when the interface comes up. */
+	ready = npf_ethtool_link(&port->ethtool) > 0;
+	for (u32 location = 0; location < NPF_FDIR_RULES; location++) {
+		int err = 0;
+
+		if (port->stuck[location])
+			remove_rule(&port->table, location);
+		else if (ready && port->journal->ours[location] && !taken[location])
+			err = put_back(port, location);
+		if (err) {
+			port->refused++;
+			port->error = err;
+			ready = false;
+		}
+	}
+}
+
 int npf_port_survey(struct npf_port *port, struct npf_diag *diag)
 {
 	const char *name = port->ethtool.name;
+	bool taken[NPF_FDIR_RULES] = { false };
 	int result = npf_ethtool_ntuple(&port->ethtool);
 
 	if (!result)
@@ -194,7 +245,7 @@ int npf_port_survey(struct npf_port *port, struct npf_diag *diag)
 			"%s: ntuple is off; 'ethtool -K %s ntuple on' turns it on, and resets the port",
 			name, name);
 	if (result > 0)
-		result = read_table(port);
+		result = read_table(port, taken);
 	return result < 0 ? npf_fail(diag, result, 0, "%s: cannot read its rules: %s", name,
 				     strerror(-result))
 			  : 0;

@@ -15,7 +15,9 @@ struct npf_port {
 	u32 count;   /* of our rules */
 	u32 cleared; /* rules that a crash had left */
 	u64 installed, refused;
-	int error; /* of the last change that failed */
+	int error;		    /* of the last change that failed */
+	bool undone;		    /* it takes no more rules */
+	bool stuck[NPF_FDIR_RULES]; /* ours, which the driver has failed to remove */
 
 	/* Other programs' rules, as last seen. */
 	u32 foreign_count;
@@ -32,6 +34,12 @@ int npf_port_open(struct npf_port *port, const char *folder, struct npf_diag *di
 
 /* Get ready for rules. */
 int npf_port_survey(struct npf_port *port, struct npf_diag *diag);
+
+/*
+ * Catch up with what others have done to the table. Put back the rules that have gone, as all do
+ * with the link, and try again to remove those that are stuck.
+ */
+void npf_port_mend(struct npf_port *port);
 
 /* Make RSS symmetric, and give its table. */
 int npf_port_set_key(struct npf_port *port, struct npf_rss *rss);

@@ -241,8 +241,11 @@ int npf_tracker_start(struct npf_tracker *tracker)
 {
 	const struct npf_tracker_opts *opts = &tracker->opts;
 	struct npf_shard_config *config = &tracker->config;
+	u64 memory = opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker);
 	int err = npf_hints_init(tracker);
 
+	for (const struct npf_offload *at = config->offloads; at; at = at->next)
+		memory -= at->memory;
 	for (u32 i = 0; i < tracker->count; i++) {
 		struct npf_subscriber *subscriber = &tracker->subscribers[i];
 
@@ -253,9 +256,7 @@ int npf_tracker_start(struct npf_tracker *tracker)
 	config->sink = npf_sink_for(tracker);
 	config->sink_bytes = sizeof(struct npf_taps) + tracker->count * sizeof(void *) +
 			     (tracker->relay ? sizeof(struct npf_replayed) : 0);
-	config->memory = (opts->memory - npf_fragment_budget(tracker) - npf_hints_budget(tracker)) /
-				 tracker->worker_count -
-			 npf_queue_budget(tracker);
+	config->memory = memory / tracker->worker_count - npf_queue_budget(tracker);
 	config->base_threshold = opts->base_threshold;
 	config->priorities = opts->priorities;
 	config->overload_cutoff = opts->overload_cutoff;

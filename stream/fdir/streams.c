@@ -7,18 +7,39 @@ enum {
 	FLEX_TRANSPORT = 14 + 20,
 	/* A number that is this far before the next one is old. Any other is ahead. */
 	BEHIND = 1 << 26,
+	/* An initiator that has sent more than this is making more than a request. */
+	REQUEST_MAX = 4096,
+	FLOWS_MAX = 1 << 20,
+	FLOWS_PER_BUCKET = 4,
 };
 
 struct npf_fdir_flow {
 	struct npf_fdir_flow *next;
 	u64 number;
 	struct npf_lease leases[2]; /* by direction */
-	u32 segments[2];	    /* the largest payload seen */
-	u16 headers;		    /* bytes of IP and TCP header in a packet */
-	bool dropped[2];	    /* at some time */
+	u64 reached[2];		    /* the offsets that `acks` stood for when they were new */
+	u32 acks[2];
+	u32 segments[2]; /* the largest payload seen */
+	u16 headers;	 /* bytes of IP and TCP header in a packet */
+	bool dropped[2]; /* at some time */
 	bool steered;
 	u8 queue;
 };
+
+struct npf_fdir_streams *npf_fdir_streams_new(u64 *memory)
+{
+	u64 each = sizeof(void *) + FLOWS_PER_BUCKET * npf_alloc_cost(sizeof(struct npf_fdir_flow));
+	u64 buckets = *memory / each < FLOWS_MAX / FLOWS_PER_BUCKET ? *memory / each
+								    : FLOWS_MAX / FLOWS_PER_BUCKET;
+	struct npf_fdir_streams *streams;
+
+	buckets += !buckets;
+	streams = npf_zalloc(sizeof(*streams) + buckets * sizeof(void *));
+	if (streams)
+		streams->limit = buckets * FLOWS_PER_BUCKET;
+	*memory = buckets * each;
+	return streams;
+}
 
 struct npf_fdir_bits npf_fdir_streams_mask(bool flex)
 {
@@ -57,7 +78,8 @@ static struct npf_fdir_rule rule_for(const struct npf_fdir_streams *streams,
 /* The link that leads to the flow's record, or else to NULL. */
 static struct npf_fdir_flow **find(struct npf_fdir_streams *streams, const struct npf_flow *flow)
 {
-	struct npf_fdir_flow **link = &streams->buckets[flow->hash % NPF_COUNT(streams->buckets)];
+	struct npf_fdir_flow **link =
+		&streams->buckets[flow->hash % (streams->limit / FLOWS_PER_BUCKET)];
 
 	while (*link && (*link)->number != flow->number)
 		link = &(*link)->next;
@@ -68,7 +90,7 @@ static struct npf_fdir_flow *make(struct npf_fdir_streams *streams, const struct
 {
 	struct npf_fdir_flow **link = find(streams, flow);
 
-	if (!*link && streams->count < NPF_FDIR_FLOWS && (*link = npf_zalloc(sizeof(**link)))) {
+	if (!*link && streams->count < streams->limit && (*link = npf_zalloc(sizeof(**link)))) {
 		(*link)->number = flow->number;
 		streams->count++;
 	}
@@ -136,9 +158,19 @@ static u64 offset_of(const struct npf_half *half, u32 seq)
 	return half->offset + (seq - half->next);
 }
 
-static u64 acknowledged(const struct npf_half *half)
+/* While acknowledgements are dropped, the last one falls so far behind that it would seem ahead. */
+static void note_acks(struct npf_fdir_flow *record, const struct npf_flow *flow)
 {
-	return half->state & NPF_HALF_ACKED ? offset_of(half, half->acked) : half->offset;
+	for (u32 i = 0; i < 2; i++) {
+		const struct npf_half *half = &flow->halves[i];
+
+		if (half->state & NPF_HALF_ACKED && half->acked != record->acks[i]) {
+			record->acks[i] = half->acked;
+			record->reached[i] = offset_of(half, half->acked);
+		}
+		if (record->reached[i] < half->offset)
+			record->reached[i] = half->offset;
+	}
 }
 
 /* After the idle timeout the same ports are a new flow, which must not meet the old rules. */
@@ -174,31 +206,35 @@ static void drop(struct npf_fdir_streams *streams, const struct npf_flow *flow,
 				1 + streams->flex, longest_lease(streams, flow));
 }
 
-/*
- * The stock driver's rule would hide a FIN, and then the SYN of the next connection on these ports.
- * So only the larger stream is dropped, and the other tells when the connection ends.
- */
-static void drop_larger(struct npf_fdir_streams *streams, const struct npf_flow *flow,
-			struct npf_fdir_flow *record, u32 direction)
-{
-	const struct npf_half *half = &flow->halves[direction], *peer = &flow->halves[!direction];
-
-	/* On a tap of one direction nothing would tell. */
-	if (!peer->packets || peer->tcp_flags & NPF_TCP_FIN)
-		return;
-	if (npf_lease_drops(&record->leases[!direction])) {
-		if (half->offset / 2 <= acknowledged(peer))
-			return;
-		npf_lease_end(&streams->leases, &record->leases[!direction]);
-	}
-	drop(streams, flow, record, direction);
-}
-
 /* A cutoff that has only just been reached may yet be raised. */
 static bool is_given_up(const struct npf_fdir_streams *streams, const struct npf_half *half)
 {
 	return !(half->state & NPF_HALF_WANTED) &&
 	       (streams->firm || half->discarded || !(half->state & NPF_HALF_CUT));
+}
+
+/*
+ * The stock driver's rule hides a FIN, and a SYN too. So only one stream is dropped, and the other
+ * tells when the connection ends. Unless this is an upload, it is the responder's: that is most
+ * often the larger, and the next connection on these ports is then seen from its first packet.
+ */
+static void drop_larger(struct npf_fdir_streams *streams, const struct npf_flow *flow,
+			struct npf_fdir_flow *record, u32 sender)
+{
+	const u64 *sizes = record->reached;
+	bool up = !sender || is_given_up(streams, &flow->halves[0]);
+	bool down = sender || is_given_up(streams, &flow->halves[1]);
+	/* The margin keeps two streams of one size from taking turns. */
+	u64 rival = !down ? 0 : npf_lease_drops(&record->leases[0]) ? sizes[1] : 2 * sizes[1];
+	u32 larger = !(up && sizes[0] > REQUEST_MAX && sizes[0] > rival);
+
+	/* On a tap of one direction nothing would tell. */
+	if ((larger && !down) || !flow->halves[0].packets || !flow->halves[1].packets ||
+	    flow->halves[!larger].tcp_flags & NPF_TCP_FIN)
+		return;
+	if (npf_lease_drops(&record->leases[!larger]))
+		npf_lease_end(&streams->leases, &record->leases[!larger]);
+	drop(streams, flow, record, larger);
 }
 
 bool npf_fdir_streams_spare(struct npf_fdir_streams *streams, const struct npf_flow *flow,
@@ -209,9 +245,12 @@ bool npf_fdir_streams_spare(struct npf_fdir_streams *streams, const struct npf_f
 	if (streams->stopped || !is_matchable(streams, &flow->tuple) ||
 	    d->tcp_flags & NPF_TCP_CONTROL || (streams->flex && d->transport != FLEX_TRANSPORT))
 		return false;
+	if (d->end == d->payload && !is_given_up(streams, &flow->halves[direction]))
+		return false;
 	record = make(streams, flow);
 	if (!record)
 		return false;
+	note_acks(record, flow);
 	record->headers = d->payload - d->network;
 	if (d->frames == 1 && d->end - d->payload > record->segments[direction])
 		record->segments[direction] = d->end - d->payload;
@@ -226,17 +265,19 @@ bool npf_fdir_streams_spare(struct npf_fdir_streams *streams, const struct npf_f
 }
 
 /* `d` may be NULL. */
-static u64 reach_of(const struct npf_flow *flow, u32 direction, const struct npf_datagram *d)
+static u64 reach_of(const struct npf_fdir_flow *record, const struct npf_flow *flow, u32 direction,
+		    const struct npf_datagram *d)
 {
 	const struct npf_half *half = &flow->halves[direction];
+	u64 acknowledged = record->reached[direction];
 
 	if (!d || d->tcp_flags & NPF_TCP_SYN)
-		return half->state & NPF_HALF_ENDED ? half->offset : acknowledged(half);
+		return half->state & NPF_HALF_ENDED ? half->offset : acknowledged;
 	if ((d->side ^ flow->initiator) != direction)
-		return d->tcp_flags & NPF_TCP_ACK ? offset_of(half, d->ack) : acknowledged(half);
+		return d->tcp_flags & NPF_TCP_ACK ? offset_of(half, d->ack) : acknowledged;
 	/* A RST with a wild number must not end a stream that is still wanted. */
 	if (d->tcp_flags & NPF_TCP_RST && flow->halves[!direction].state & NPF_HALF_WANTED)
-		return acknowledged(half);
+		return acknowledged;
 	return offset_of(half, d->seq);
 }
 
@@ -280,13 +321,15 @@ void npf_fdir_streams_collect(struct npf_fdir_streams *streams, const struct npf
 {
 	struct npf_fdir_flow **link = find(streams, flow), *record = *link;
 
+	if (record)
+		note_acks(record, flow);
 	for (u32 i = 0; i < 2 && record; i++) {
 		u64 reach;
 
 		unseen[i].estimated |= record->dropped[i];
 		if (!record->dropped[i] || flow->tuple.protocol != NPF_IP_TCP)
 			continue;
-		reach = reach_of(flow, i, d);
+		reach = reach_of(record, flow, i, d);
 		unseen[i].offset = reach > unseen[i].offset ? reach : unseen[i].offset;
 		if (occasion == NPF_OCCASION_CLOSE)
 			estimate(record, &flow->halves[i], i, &unseen[i]);

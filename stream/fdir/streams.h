@@ -10,10 +10,7 @@
 #include "stream/fdir/leases.h"
 #include "stream/flow/shard.h"
 
-/* The most flows that have, or have had, rules. Each is remembered until it closes. */
-#define NPF_FDIR_FLOWS (1 << 18)
-
-/* Starts zeroed, but for the first four members and npf_leases_init(). */
+/* Its maker sets the first four members, and calls npf_leases_init(). */
 struct npf_fdir_streams {
 	const struct npf_shard_config *config;
 	bool flex;    /* the flex bytes are TCP's offset and flags */
@@ -24,9 +21,14 @@ struct npf_fdir_streams {
 	struct npf_leases leases;
 	struct npf_balance balance;
 	u64 steered;
-	u32 count;
-	struct npf_fdir_flow *buckets[NPF_FDIR_FLOWS / 4];
+	/* The flows that have, or have had, rules. Each is remembered until it closes. */
+	u32 count, limit;
+	struct npf_fdir_flow *buckets[];
 };
+
+/* Lowers `memory` to the most that it will take. It goes to npf_free() once all flows have closed.
+ */
+struct npf_fdir_streams *npf_fdir_streams_new(u64 *memory);
 
 /* The mask of all their rules. */
 struct npf_fdir_bits npf_fdir_streams_mask(bool flex);

@@ -108,14 +108,21 @@ void npf_offload_before(struct npf_shard *shard, const struct npf_datagram *d)
 		npf_offload_collect(shard, NPF_OCCASION_PACKET, d);
 }
 
+static bool ends_handshake(const struct npf_flow *flow, const struct npf_datagram *d, u32 direction)
+{
+	return !direction && flow->halves[0].packets == 2 && d->tcp_flags == NPF_TCP_ACK &&
+	       flow->halves[0].state & flow->halves[1].state & NPF_HALF_SYN;
+}
+
 void npf_offload_after(struct npf_shard *shard, const struct npf_datagram *d, bool fresh,
 		       bool unwanted)
 {
 	const struct npf_sink *sink = &shard->config.sink;
 	struct npf_flow *flow = shard->flow;
 	u32 direction = d->side ^ flow->initiator;
+	bool bare = d->end == d->payload;
 	/* Until a byte has been missed, a callback may still raise the cutoff. */
-	bool spare = unwanted && d->end > d->payload && !flow->ending &&
+	bool spare = unwanted && (!bare || ends_handshake(flow, d, direction)) && !flow->ending &&
 		     !(flow->halves[direction].state & NPF_HALF_WANTED) &&
 		     !(sink->packet && (!sink->watches || sink->watches(shard)));
 
@@ -123,7 +130,8 @@ void npf_offload_after(struct npf_shard *shard, const struct npf_datagram *d, bo
 	     offload = offload->next) {
 		if (fresh && offload->open && offload->open(offload, flow))
 			flow->state |= NPF_FLOW_WATCHED;
-		if (spare && offload->spare(offload, flow, direction, d))
+		if (spare && (!bare || offload->early) &&
+		    offload->spare(offload, flow, direction, d))
 			flow->state |= NPF_FLOW_WATCHED;
 	}
 }

@@ -53,6 +53,9 @@ struct npf_offload {
 			struct npf_unseen unseen[2]);
 	/* May be NULL. Called last, by the owner of the shards. */
 	void (*release)(struct npf_offload *offload);
+	u64 memory; /* the most that it takes of its owner's budget */
+	/* Call `spare` for the ACK that ends a handshake too. A cutoff may then yet be raised. */
+	bool early;
 };
 
 /* The rest is the shard's own, for its current flow, and only if it has offloads. */

@@ -169,6 +169,43 @@ TEST(npfc_leaves_the_port_as_it_was_even_after_a_crash)
 	expect("ethtool -x fdir0 && ethtool -N fdir0 delete 0", 0, "0b:30:55:7a");
 }
 
+TEST(rules_come_back_with_the_link_and_outlast_a_hangup_under_nohup)
+{
+	pid_t pid = start_until("trap '' HUP; exec $NPFC fdir -i fdir0 " RULES, "1 rule installed");
+	socklen_t size = sizeof(int);
+	int error;
+
+	kill(pid, SIGHUP);
+	expect("ip link set fdir0 down && ip link set fdir0 up", 0, "");
+	assert_int_equal(getsockopt(wire, SOL_SOCKET, SO_ERROR, &error, &size), 0);
+	for (int waited = 0; reaches(80, 1); waited += 50) {
+		assert_true(waited < PATIENCE_MS);
+		poll(NULL, 0, 50);
+	}
+	assert_int_equal(stop_npfc(pid, SIGTERM), 0);
+	assert_true(reaches(80, 1));
+}
+
+TEST(an_exit_removes_the_rules_of_its_own_process)
+{
+	struct npf_filter *filter = rig_filter("a: tcp dst port 80 => drop\n");
+	struct npf_nic *nic;
+	int status;
+
+	fflush(NULL);
+	if (!fork())
+		exit(npf_nic_offload_filter(filter, &on_fdir0, &nic, NULL) || reaches(80, 1));
+	assert_true(wait(&status) > 0 && !status);
+	assert_true(reaches(80, 1));
+
+	assert_int_equal(npf_nic_offload_filter(filter, &on_fdir0, &nic, NULL), 0);
+	if (!fork())
+		exit(0);
+	assert_true(wait(&status) > 0 && !status);
+	assert_false(reaches(80, 1));
+	npf_nic_close(nic);
+}
+
 TEST(a_stream_is_dropped_until_its_timeout)
 {
 	struct npf_nic_stats stats = { sizeof(stats) };
@@ -218,6 +255,8 @@ int main(void)
 		RIG_TEST(it_takes_the_capability_and_ntuple),
 		RIG_TEST(ethtool_takes_the_printed_lines),
 		RIG_TEST(npfc_leaves_the_port_as_it_was_even_after_a_crash),
+		RIG_TEST(rules_come_back_with_the_link_and_outlast_a_hangup_under_nohup),
+		RIG_TEST(an_exit_removes_the_rules_of_its_own_process),
 		RIG_TEST(a_stream_is_dropped_until_its_timeout),
 		RIG_TEST(a_live_flow_is_dropped_and_marked),
 	};

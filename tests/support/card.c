@@ -40,6 +40,9 @@ static int call(struct npf_ethtool *ethtool, void *request)
 	case ETHTOOL_GFLAGS:
 		((struct ethtool_value *)request)->data = card.chip.ntuple ? ETH_FLAG_NTUPLE : 0;
 		return 0;
+	case ETHTOOL_GLINK:
+		((struct ethtool_value *)request)->data = !card.down;
+		return 0;
 	case ETHTOOL_GRSSH:
 		return get_rss(request);
 	case ETHTOOL_SRSSH:
@@ -69,6 +72,7 @@ void card_reset(u32 flex_offset, u32 queues)
 	const char *temporary = getenv("TMPDIR");
 
 	card.changing = NULL;
+	card.down = false;
 	card_close();
 	i82599_init(&card.chip, flex_offset, queues);
 	if (*card.folder)

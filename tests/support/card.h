@@ -9,6 +9,7 @@
 struct card {
 	struct i82599 chip;
 	struct npf_nic *nic;
+	bool down; /* the link */
 	/* Unless NULL, it sees each change of a rule first. A result other than 0 refuses that. */
 	int (*changing)(const struct ethtool_rxnfc *request);
 	char warnings[4096]; /* the first few, a line each */

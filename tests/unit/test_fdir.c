@@ -1,67 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Rules in the model of an 82599: whose they are, and when they come and go. */
-#include "tests/support/card.h"
-#include "tests/support/rig.h"
+/* A filter's rules in the model of an 82599: whose they are, and when they come and go. */
+#include "tests/support/replay.h"
 
-#define QUEUES 4
-#define SEGMENT 1460
-
-static const u8 zeros[SEGMENT];
-static u32 lost;
-static int last_queue;
-
-static int start_over(void **state)
-{
-	card_reset(I82599_ETHERTYPE, QUEUES);
-	lost = 0;
-	return rig_clear(state);
-}
-
-/* Feed the tape, each packet as soon as the NIC has let it in. */
-static void play(void)
-{
-	for (u32 i = 0; i < tape.packets.count; i++) {
-		const struct packet *packet = &tape.packets.at[i];
-		struct npf_batch batch = {
-			1, NPF_LINK_ETHERNET, { packet->data }, { packet->caplen }, { packet->len }
-		};
-
-		last_queue = i82599_receive(&card.chip, packet->data, packet->caplen);
-		if (last_queue == I82599_DROPPED)
-			lost++;
-		else if (rig.tracker)
-			assert_int_equal(npf_tracker_feed(rig.tracker, &batch, &tape.times_ns[i]),
-					 0);
-	}
-	tape_reset();
-}
-
-static void finish(void)
-{
-	play();
-	assert_int_equal(npf_tracker_finish(rig.tracker), 0);
-	recorder_finish(rig.recorders);
-	assert_int_equal(card.chip.count, 0);
-}
-
-static void track(u32 flex_offset, u64 cutoff)
-{
-	card_reset(flex_offset, QUEUES);
-	rig_new(.flags = NPF_TRACKER_FIRM_CUTOFF);
-	rig_record();
-	rig_set(NPF_SETTING_CUTOFF, cutoff);
-	assert_int_equal(card_offload(NULL, rig.tracker), 0);
-}
-
-static void send_download(struct talk *talk, u32 segments)
-{
-	send_handshake(talk);
-	for (u32 i = 0; i < segments; i++) {
-		send_tcp(talk, SERVER, TH_ACK | (i % 3 ? 0 : TH_PUSH), i * SEGMENT, zeros, SEGMENT);
-		talk->acked[SERVER] += SEGMENT;
-		send_flags(talk, CLIENT, TH_ACK, 0);
-	}
-}
+#include <sys/wait.h>
+#include <unistd.h>
 
 static bool drops(u32 client)
 {
@@ -223,159 +165,66 @@ TEST(a_flow_is_kept_if_either_direction_or_module_wants_it)
 	assert_false(drops(1));
 }
 
-TEST(flex_lets_the_close_through_and_recovers_the_size)
+static void bounce_link(void)
 {
-	struct talk talk = talk_to(80, 1);
-	const struct npf_stream_info *info;
-
-	track(I82599_TCP_FLAGS, 0);
-	send_download(&talk, 5000);
-	play();
-	assert_int_equal(card.chip.count, 4);
-	assert_int_equal(lost, 2 * 5000 - 1);
-	send_close(&talk, 0, 5000 * SEGMENT);
-	play();
-	assert_int_equal(card.chip.count, 0);
-	finish();
-	info = &seen(0, SERVER)->info;
-	assert_closed(0, NPF_CLOSE_FIN);
-	assert_true(info->flags & NPF_STREAM_ESTIMATED);
-	assert_int_equal(info->offset, 5000 * SEGMENT);
-	assert_int_equal(info->packets, 5002);
-	assert_int_equal(info->bytes, 5000 * SEGMENT + 5002 * 40);
+	for (u32 location = 0; location < I82599_RULES; location++)
+		i82599_delete(&card.chip, location);
 }
 
-TEST(flex_believes_a_reset)
+TEST(rules_come_back_with_the_link_but_yield_to_others)
 {
-	struct talk talk = talk_to(80, 1);
-
-	track(I82599_TCP_FLAGS, 0);
-	send_download(&talk, 5000);
-	send_flags(&talk, SERVER, TH_RST | TH_ACK, 5000 * SEGMENT);
-	play();
-	assert_int_equal(card.chip.count, 0);
-	finish();
-	assert_closed(0, NPF_CLOSE_RESET);
-	assert_int_equal(seen(0, SERVER)->info.offset, 5000 * SEGMENT);
-}
-
-TEST(stock_watches_the_other_direction_and_so_sees_the_next_connection)
-{
-	struct talk talk = talk_to(80, 1);
-
-	track(I82599_ETHERTYPE, 5);
-	send_download(&talk, 100);
-	play();
-	assert_int_equal(lost, 98);
-	send_close(&talk, 0, 100 * SEGMENT);
-	talk = talk_to(80, 1);
-	talk.isn[CLIENT] = talk.isn[SERVER] = 0x30000000;
-	send_handshake(&talk);
-	send_text(&talk, SERVER, 0, "again");
-	finish();
-	assert_flows(2);
-	assert_closed(0, NPF_CLOSE_FIN);
-	assert_int_equal(seen(0, SERVER)->info.offset, 100 * SEGMENT);
-	assert_false(seen(0, CLIENT)->info.flags & NPF_STREAM_ESTIMATED);
-	assert_bytes(1, SERVER, "again");
-	assert_false(seen(1, SERVER)->info.flags & NPF_STREAM_ESTIMATED);
-}
-
-static int discard(const struct npf_event *event)
-{
-	if (event->kind == NPF_EVENT_DATA)
-		npf_stream_discard(event->stream);
-	return 0;
-}
-
-TEST(a_discarded_stream_is_dropped_in_its_own_vlan_only)
-{
-	struct talk talk = talk_to(53, 1);
-
-	track(I82599_ETHERTYPE, NPF_UNLIMITED);
-	rig.recorders[0].hook = discard;
-	talk.wrap = WRAP_VLAN;
-	for (talk.id = 0; talk.id < 3; talk.id++) {
-		for (u32 i = 0; i < 3; i++)
-			send_udp(&talk, CLIENT, "one");
-	}
-	finish();
-	assert_flows(3);
-	assert_int_equal(lost, 3);
-}
-
-static void send_datagram(u32 client)
-{
-	struct talk talk = talk_to(53, client);
-
-	send_udp(&talk, CLIENT, "x");
-	play();
-}
-
-TEST(a_timeout_doubles_up_to_half_the_idle_timeout)
-{
-	static const u32 seconds[] = { 1, 2, 4, 8, 16, 16 };
-	u64 now = 0;
-
-	track(I82599_ETHERTYPE, 0);
-	for (u32 i = 0; i < ARRAY_SIZE(seconds); i++) {
-		send_datagram(1);
-		now += seconds[i] * SECOND;
-		npf_nic_tick(card.nic, now - 1);
-		assert_int_equal(card.chip.count, 1);
-		npf_nic_tick(card.nic, now);
-		assert_int_equal(card.chip.count, 0);
-	}
-	assert_int_equal(card_stats().expired, ARRAY_SIZE(seconds));
-}
-
-TEST(a_full_table_evicts_the_smallest_timeout)
-{
-	track(I82599_ETHERTYPE, 0);
-	send_datagram(0);
+	assert_int_equal(card_offload(rig_filter(two_hosts), NULL), 0);
+	bounce_link();
+	card.down = true;
 	npf_nic_tick(card.nic, SECOND);
-	for (u32 client = 0; client < I82599_RULES + 10; client++)
-		send_datagram(client);
-	assert_int_equal(card.chip.count, I82599_RULES);
-	assert_int_equal(card_stats().evicted, 0);
-	npf_nic_tick(card.nic, SECOND + 1);
-	send_datagram(9999);
-	assert_int_equal(card_stats().evicted, 1);
-	for (u32 i = 0; i < 3; i++) {
-		send_datagram((u32[]){ 9999, 0, 1 }[i]);
-		assert_int_equal(last_queue == I82599_DROPPED, i < 2);
-	}
-	assert_int_equal(card_stats().refused, 0);
+	assert_int_equal(card.chip.count, 0);
+	card.down = false;
+	add_foreign(7, 0, 0xffffff00);
+	npf_nic_tick(card.nic, 2 * SECOND);
+	assert_int_equal(card.chip.count, 1);
+
+	bounce_link();
+	add_foreign(7, 2, ~0u);
+	npf_nic_tick(card.nic, 3 * SECOND);
+	assert_true(drops(1) && !drops(2));
+	i82599_delete(&card.chip, 7);
+	npf_nic_tick(card.nic, 4 * SECOND);
+	assert_true(drops(1) && drops(2));
+	assert_int_equal(card.chip.duplicates + card.chip.replaced + card_stats().refused, 0);
+	card_close();
+	assert_int_equal(card.chip.count, 0);
 }
 
-TEST(new_connections_leave_an_overloaded_queue)
+TEST(an_edit_does_not_shadow_a_rule_that_came_later)
 {
-	u32 loads[QUEUES] = { 0 }, count = 0;
+	struct npf_actions drop = { sizeof(drop), NPF_ACTION_DROP };
+	struct npf_rule_opts first = { sizeof(first), NPF_RULE_FIRST, .actions = &drop };
+	struct npf_filter *filter = rig_filter(two_hosts);
 
-	track(I82599_ETHERTYPE, NPF_UNLIMITED);
-	for (u32 client = 0; count < 400; client++) {
-		struct talk talk = talk_to(80, client);
-		int home, queue;
+	assert_int_equal(card_offload(filter, NULL), 0);
+	add_foreign(I82599_RULES - 1, 3, ~0u);
+	assert_int_equal(npf_rule_add(filter, "tcp and src host 10.0.0.3", &first, NULL, NULL), 0);
+	assert_int_equal(card.chip.duplicates, 0);
+	assert_false(drops(3));
+}
 
-		send_flags(&talk, CLIENT, TH_SYN, 0);
-		home = i82599_receive(&card.chip, tape_last()->data, tape_last()->caplen);
-		if (home != 2) {
-			tape_reset();
-			continue;
-		}
-		send_flags(&talk, SERVER, TH_SYN | TH_ACK, 0);
-		play();
-		queue = last_queue;
-		send_flags(&talk, CLIENT, TH_ACK, 0);
-		play();
-		assert_int_equal(last_queue, queue);
-		loads[queue]++;
-		count++;
-	}
-	assert_int_equal(card_stats().steered, 400 - loads[2]);
-	for (u32 queue = 0; queue < QUEUES; queue++)
-		assert_in_range(loads[queue], 80, 151);
-	finish();
+TEST(a_fork_does_not_keep_the_port)
+{
+	struct npf_filter *filter = rig_filter(two_hosts);
+	int ends[2], result;
+	pid_t child;
+
+	assert_int_equal(card_offload(filter, NULL), 0);
+	assert_int_equal(pipe(ends), 0);
+	child = fork();
+	if (!child)
+		_exit(close(ends[1]) || read(ends[0], &result, 1));
+	card_close();
+	result = card_offload(filter, NULL);
+	close(ends[0]);
+	close(ends[1]);
+	assert_int_equal(waitpid(child, NULL, 0), child);
+	assert_int_equal(result, 0);
 }
 
 int main(void)
@@ -387,13 +236,9 @@ int main(void)
 		CASE(errors_name_their_cause),
 		CASE(an_unsafe_rule_goes_before_the_edit_counts),
 		CASE(a_flow_is_kept_if_either_direction_or_module_wants_it),
-		CASE(flex_lets_the_close_through_and_recovers_the_size),
-		CASE(flex_believes_a_reset),
-		CASE(stock_watches_the_other_direction_and_so_sees_the_next_connection),
-		CASE(a_discarded_stream_is_dropped_in_its_own_vlan_only),
-		CASE(a_timeout_doubles_up_to_half_the_idle_timeout),
-		CASE(a_full_table_evicts_the_smallest_timeout),
-		CASE(new_connections_leave_an_overloaded_queue),
+		CASE(rules_come_back_with_the_link_but_yield_to_others),
+		CASE(an_edit_does_not_shadow_a_rule_that_came_later),
+		CASE(a_fork_does_not_keep_the_port),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,6 +123,7 @@ static const struct net_device_ops device_ops = {
 
 static const struct ethtool_ops ethtool_ops = {
 	.get_drvinfo = get_drvinfo,
+	.get_link = ethtool_op_get_link,
 	.get_rxnfc = get_rxnfc,
 	.set_rxnfc = set_rxnfc,
 	.get_rxfh_key_size = key_size,

@@ -271,6 +271,17 @@ def test_a_child_process_leaves_the_capture_alone():
         assert rest(live) == numbered(1)
 
 
+def test_fdir_refusals():
+    for wanted in ("tcp", npfilter.Tracker()):
+        with pytest.raises(npfilter.CaptureError, match="its driver is veth, not ixgbe"):
+            npfilter.live(FAR, wanted, fdir="stock")
+    with pytest.raises(ValueError, match="fdir profile"):
+        npfilter.live(FAR, "tcp", fdir="other")
+    for names, wanted, follow in ((FAR, None, None), (FAR, "tcp", "ftp"), ([FAR, "lo"], "ip", ())):
+        with pytest.raises(ValueError, match="fdir takes one interface"):
+            npfilter.live(names, wanted, follow=follow, fdir="stock")
+
+
 def test_devices():
     ip("link set near down")
     devices = {device.name: device for device in npfilter.devices()}

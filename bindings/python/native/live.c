@@ -36,7 +36,7 @@ static int to_names(PyObject *tuple, const char **names, uint32_t *count)
 
 static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
-	const char *names[NPF_INTERFACES_MAX];
+	const char *names[NPF_INTERFACES_MAX], *profile;
 	struct npf_live_opts opts = { .size = sizeof(opts),
 				      .interfaces = names,
 				      .wait_ms = SIGNAL_WAIT_MS,
@@ -46,12 +46,12 @@ static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 	DIAG(diag);
 
 	(void)keywords;
-	if (!PyArg_ParseTuple(args, "UO!zzySO&O&O&O&O&O&O&O&O&O&:live", &name, &PyTuple_Type,
-			      &interfaces, &opts.source, &opts.offload, &opts.forward, &cpus,
-			      to_u32, &opts.flags, to_u32, &opts.linktype, to_u32, &opts.snaplen,
-			      to_u32, &opts.queues, to_u32, &opts.follow, to_u64, &opts.pool_size,
-			      to_u32, &opts.chunk_size, to_u32, &opts.flush_ms, to_u32,
-			      &opts.buddies, to_u32, &opts.threshold) ||
+	if (!PyArg_ParseTuple(args, "UO!zzsySO&O&O&O&O&O&O&O&O&O&:live", &name, &PyTuple_Type,
+			      &interfaces, &opts.source, &opts.offload, &profile, &opts.forward,
+			      &cpus, to_u32, &opts.flags, to_u32, &opts.linktype, to_u32,
+			      &opts.snaplen, to_u32, &opts.queues, to_u32, &opts.follow, to_u64,
+			      &opts.pool_size, to_u32, &opts.chunk_size, to_u32, &opts.flush_ms,
+			      to_u32, &opts.buddies, to_u32, &opts.threshold) ||
 	    !to_names(interfaces, names, &opts.interface_count))
 		return NULL;
 	opts.forward = *opts.forward ? opts.forward : NULL;
@@ -60,6 +60,8 @@ static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 	if (!self)
 		return NULL;
 	self->process = getpid();
+	snprintf(self->nic_name, sizeof(self->nic_name), "%s", opts.interface_count ? *names : "");
+	snprintf(self->profile, sizeof(self->profile), "%s", profile);
 	self->queues = Py_MIN(opts.queues, NPF_QUEUES_MAX);
 	self->last = calloc(self->queues + 1, sizeof(*self->last));
 	if (check(self->last ? WITHOUT_GIL(npf_live_open(&opts, &self->live, &diag)) : -ENOMEM,
@@ -68,12 +70,25 @@ static PyObject *capture_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 	return (PyObject *)self;
 }
 
-static int start(struct npf_live *live, struct npf_filter *filter, struct npf_tracker *tracker,
+static int start_nic(struct capture *self, struct npf_filter *filter, struct npf_tracker *tracker,
+		     struct npf_diag *diag)
+{
+	struct npf_nic_opts opts = { sizeof(opts), self->nic_name, self->profile, keep_warning };
+
+	if (tracker)
+		return npf_nic_offload_tracker(tracker, &opts, &self->nic, diag);
+	return filter ? npf_nic_offload_filter(filter, &opts, &self->nic, diag) : 0;
+}
+
+static int start(struct capture *self, struct npf_filter *filter, struct npf_tracker *tracker,
 		 struct npf_diag *diag)
 {
-	int err = tracker ? npf_live_set_tracker(live, tracker, diag)
-			  : npf_live_set_filter(live, filter, diag);
+	struct npf_live *live = self->live;
+	int err = *self->profile ? start_nic(self, filter, tracker, diag) : 0;
 
+	if (!err)
+		err = tracker ? npf_live_set_tracker(live, tracker, diag)
+			      : npf_live_set_filter(live, filter, diag);
 	return err ? err : npf_live_start(live, diag);
 }
 
@@ -82,7 +97,7 @@ int capture_start(struct capture *self, struct npf_tracker *tracker, PyObject *n
 	struct npf_filter *filter = self->handle ? ((struct handle *)self->handle)->filter : NULL;
 	DIAG(diag);
 
-	return check(WHILE_BUSY(self, start(self->live, filter, tracker, &diag)), &diag, name);
+	return check(WHILE_BUSY(self, start(self, filter, tracker, &diag)), &diag, name);
 }
 
 static PyObject *capture_filter(struct capture *self, PyObject *args)
@@ -155,7 +170,7 @@ void capture_shut(struct capture *self)
 	for (uint32_t queue = 0; queue <= self->queues; queue++)
 		count(self, queue);
 	self->live = NULL;
-	WHILE_BUSY(self, (npf_live_close(live), 0));
+	WHILE_BUSY(self, (npf_nic_close(self->nic), npf_live_close(live), 0));
 	Py_CLEAR(self->handle);
 }
 

@@ -5,12 +5,16 @@
 
 #include "bindings/python/native/file.h"
 
+#include <net/if.h>
+
 /* Its readers keep it alive, and so does a tracker that it captures for. */
 struct capture {
 	PyObject head;
-	struct npf_live *live; /* NULL once it is closed */
-	PyObject *handle;      /* of its filter, or NULL */
-	const void *tracker;   /* only this one may read it, unless NULL */
+	struct npf_live *live;			/* NULL once it is closed */
+	PyObject *handle;			/* of its filter, or NULL */
+	const void *tracker;			/* only this one may read it, unless NULL */
+	char nic_name[IF_NAMESIZE], profile[8]; /* empty unless the NIC is to drop too */
+	struct npf_nic *nic;
 	pid_t process;
 	int readers; /* that are open */
 	bool busy;

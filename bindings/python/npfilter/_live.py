@@ -18,6 +18,7 @@ from ._stream import choice, pack_bits, setting_value
 # In the order of the NPF_FOLLOW_ constants.
 Follow: TypeAlias = Literal["ftp", "fragments", "connection"]
 Direction: TypeAlias = Literal["in", "out", "inout"]
+Profile: TypeAlias = Literal["stock", "flex"]
 _IN_TUNNELS = 1 << 3
 _PLACES = tuple(map(str, takewhile(bool, map(_native.drop_name, count()))))
 
@@ -225,6 +226,7 @@ def live(
     *,
     source: Literal["packet", "xdp", "kmod", "pcap"] | None = None,
     offload: Literal["ebpf", "cbpf", "none"] | None = None,
+    fdir: Profile | None = None,
     linktype: int | str | None = None,
     snaplen: int | None = None,
     promiscuous: bool = True,
@@ -249,6 +251,10 @@ def live(
     if follows and isinstance(filter, Filter) and filter._in_tunnels:
         follows |= _IN_TUNNELS
     choice("direction", direction, get_args(Direction))
+    if fdir is not None:
+        choice("fdir profile", fdir, get_args(Profile))
+        if filter is None or follows or len(names) != 1:
+            raise ValueError("fdir takes one interface and a filter or tracker, and no follow")
     # A queue runs the filter itself, on whole packets, to name their rules and to see each edit at
     # once. But only libnpf can follow.
     runs = isinstance(filter, Filter | str) and not follows
@@ -261,6 +267,7 @@ def live(
             tuple(map(os.fsencode, names)),
             source,
             offload,
+            fdir or "",
             os.fsencode(forward or ""),
             array("I", list(cpus)).tobytes(),
             flags,

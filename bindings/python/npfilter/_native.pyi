@@ -62,6 +62,7 @@ class Capture:
         interfaces: tuple[bytes, ...],
         source: str | None,
         offload: str | None,
+        fdir: str,
         forward: bytes,
         cpus: bytes,
         /,

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * fdir TRACE CUTOFF none|stock|flex DELAY_US: replay a trace through the model of an 82599 and a
- * tracker, and print lines of a name and a number.
+ * tracker, and print lines of a name and a number. TRACE is a file, or seconds of campus traffic.
  *
  * The driver's table changes at once, but the one that packets meet follows it later: after the
  * delay with which software sees a packet, and then one change at a time.
  */
+#include "bench/campus.h"
 #include "tests/support/card.h"
 
 #include <err.h>
@@ -27,10 +28,11 @@ static struct change {
 static u64 made, applied;
 static int64_t now_ns, delay_ns, busy_ns;
 
+static struct npf_tracker *tracker;
 static u64 cutoff;
 static struct {
 	u64 packets, bytes, admitted, admitted_bytes;
-	u64 needed, unmatchable; /* without a NIC */
+	u64 needed, unmatchable, udp, watched; /* without a NIC */
 	u64 sum, flows, flow_bytes;
 } counts;
 
@@ -55,6 +57,14 @@ static void apply_changes(void)
 	}
 }
 
+/* For each direction of a connection, the packets that nobody needs. */
+static u64 *spares_of(const struct npf_event *event)
+{
+	if (!*event->state && !(*event->state = calloc(2, sizeof(u64))))
+		err(1, "calloc");
+	return *event->state;
+}
+
 /* What even a perfect NIC must let in: a flow's first packet, its ends, and its wanted bytes. */
 static void count_needed(const struct npf_event *event)
 {
@@ -70,6 +80,10 @@ static void count_needed(const struct npf_event *event)
 		counts.needed++;
 	else if (info.version != 4 || (info.protocol != NPF_IP_TCP && info.protocol != NPF_IP_UDP))
 		counts.unmatchable++;
+	else if (info.protocol == NPF_IP_UDP)
+		counts.udp++;
+	else
+		spares_of(event)[info.direction]++;
 }
 
 static int on_event(void *context, const struct npf_event *event)
@@ -86,31 +100,32 @@ static int on_event(void *context, const struct npf_event *event)
 		counts.flow_bytes += info.bytes;
 		counts.flows += i;
 	}
+	if (event->kind == NPF_EVENT_CLOSE && *event->state) {
+		u64 *spares = spares_of(event);
+
+		counts.watched += spares[spares[1] < spares[0]];
+		free(spares);
+	}
 	return 0;
 }
 
-static struct npf_tracker *make_tracker(bool offloaded)
+static void make_tracker(bool offloaded)
 {
 	const struct npf_tracker_opts opts = { sizeof(opts), NPF_TRACKER_FIRM_CUTOFF };
 	const struct npf_module module = { sizeof(module),
 					   NPF_EVENT_DATA | NPF_EVENT_CLOSE |
 						   (offloaded ? 0 : NPF_EVENT_PACKET),
 					   .event = on_event };
-	struct npf_tracker *tracker;
 
 	if (npf_tracker_new(&opts, &tracker, NULL) ||
 	    npf_tracker_attach(tracker, &module, NULL) < 0 ||
 	    npf_tracker_set(tracker, 0, NPF_SETTING_CUTOFF, cutoff, NULL))
 		errx(1, "cannot make a tracker");
-	return tracker;
 }
 
-static void offer(struct npf_tracker *tracker, const struct npf_packet *packet)
+static void offer(const u8 *data, u32 caplen, u32 length, int64_t time_ns)
 {
-	struct npf_batch batch = {
-		1, NPF_LINK_ETHERNET, { packet->data }, { packet->caplen }, { packet->len }
-	};
-	int64_t time_ns = packet->seconds * 1000000000 + packet->nanoseconds;
+	static struct npf_batch batch = { 1, NPF_LINK_ETHERNET };
 	const struct i82599_rule *rule;
 
 	if (card.nic && time_ns / TICK_NS != now_ns / TICK_NS)
@@ -118,17 +133,25 @@ static void offer(struct npf_tracker *tracker, const struct npf_packet *packet)
 	now_ns = time_ns;
 	apply_changes();
 	counts.packets++;
-	counts.bytes += packet->len;
-	rule = i82599_match(&hardware, packet->data, packet->caplen);
+	counts.bytes += length;
+	rule = i82599_match(&hardware, data, caplen);
 	if (rule && rule->action == RX_CLS_FLOW_DISC)
 		return;
 	counts.admitted++;
-	counts.admitted_bytes += packet->len;
+	counts.admitted_bytes += length;
+	batch.data[0] = data;
+	batch.caplen[0] = caplen;
+	batch.len[0] = length;
 	if (npf_tracker_feed(tracker, &batch, &now_ns))
 		errx(1, "the tracker has failed");
 }
 
-static void replay(struct npf_tracker *tracker, const char *path)
+static void offer_whole(const u8 *frame, u32 length, int64_t time_ns)
+{
+	offer(frame, length, length, time_ns);
+}
+
+static void replay(const char *path)
 {
 	struct npf_diag diag = { .size = sizeof(diag) };
 	const struct npf_batch *batch;
@@ -143,14 +166,14 @@ static void replay(struct npf_tracker *tracker, const char *path)
 			struct npf_packet packet = { .size = sizeof(packet) };
 
 			npf_reader_packet(reader, i, &packet);
-			offer(tracker, &packet);
+			offer(packet.data, packet.caplen, packet.len,
+			      packet.seconds * 1000000000 + packet.nanoseconds);
 		}
 	}
 	if (result < 0)
 		errx(1, "%s: %s", path, diag.message);
 	npf_reader_close(reader);
 	close(fd);
-	npf_tracker_finish(tracker);
 }
 
 #define PRINT(from, name) printf(#name " %" PRIu64 "\n", (from).name)
@@ -158,7 +181,8 @@ static void replay(struct npf_tracker *tracker, const char *path)
 int main(int argc, char **argv)
 {
 	struct npf_nic_stats stats = { 0 };
-	struct npf_tracker *tracker;
+	char *end;
+	u32 seconds;
 	bool offloaded;
 
 	if (argc != 5)
@@ -169,10 +193,15 @@ int main(int argc, char **argv)
 	card_reset(strcmp(argv[3], "flex") ? I82599_ETHERTYPE : I82599_TCP_FLAGS, 8);
 	hardware = card.chip;
 	card.changing = delay_change;
-	tracker = make_tracker(offloaded);
+	make_tracker(offloaded);
 	if (offloaded && card_offload(NULL, tracker))
 		errx(1, "%s", card.diag.message);
-	replay(tracker, argv[1]);
+	seconds = strtoul(argv[1], &end, 10);
+	if (*end)
+		replay(argv[1]);
+	else
+		campus_play(seconds, offer_whole);
+	npf_tracker_finish(tracker);
 	if (offloaded)
 		stats = card_stats();
 	card_close();
@@ -183,6 +212,8 @@ int main(int argc, char **argv)
 	PRINT(counts, admitted_bytes);
 	PRINT(counts, needed);
 	PRINT(counts, unmatchable);
+	PRINT(counts, udp);
+	PRINT(counts, watched);
 	PRINT(counts, sum);
 	PRINT(counts, flows);
 	PRINT(counts, flow_bytes);

@@ -10,6 +10,7 @@ bench-fdir:
 	@$(MAKE) $(PARALLEL) --silent $(BUILD)/mktrace $(BUILD)/bench/fdir
 	@$(BENCH_PYTHON) -B bench/fdir_shares.py --build $(BUILD) $(BENCH_ARGS)
 
-$(BUILD)/bench/fdir: $(BENCH_OBJ)/fdir.o $(BUILD)/obj/tests/support/card.o $(BUILD)/libnpf.a
+$(BUILD)/bench/fdir: $(BENCH_OBJ)/fdir.o $(BENCH_OBJ)/campus.o \
+		$(BUILD)/obj/tests/support/card.o $(BUILD)/libnpf.a
 	@mkdir -p $(@D)
-	$(LINK)
+	$(LINK) -lm

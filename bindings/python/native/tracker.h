@@ -74,6 +74,41 @@ extern PyTypeObject *chunk_type, *stream_class;
 extern PyType_Spec chunk_spec, stream_spec, tracker_spec;
 extern PyMethodDef thread_functions[];
 
+static inline int refuse(PyObject *type, const char *why)
+{
+	PyErr_SetString(type, why);
+	return -1;
+}
+
+static inline PyObject *none_unless(int failed)
+{
+	return failed ? NULL : Py_NewRef(Py_None);
+}
+
+/* tracker.c. These return -1 with an exception set, or 0. */
+
+/* That no exception, fork or exit has stopped it. */
+int tracker_check_running(struct tracker *self);
+
+/* The same, and that it is open and not in use. */
+int tracker_usable(struct tracker *self);
+
+/* Methods, in tracker_setup.c */
+
+PyObject *tracker_open(struct tracker *self, PyObject *args);
+PyObject *tracker_attach(struct tracker *self, PyObject *args);
+PyObject *tracker_parse(struct tracker *self, PyObject *args);
+PyObject *tracker_set(struct tracker *self, PyObject *args);
+PyObject *tracker_set_policy(struct tracker *self, PyObject *args);
+
+/* Methods, in tracker_input.c */
+
+PyObject *tracker_read(struct tracker *self, PyObject *object);
+PyObject *tracker_capture(struct tracker *self, PyObject *args);
+PyObject *tracker_feed(struct tracker *self, PyObject *packets);
+PyObject *tracker_advance(struct tracker *self, PyObject *time);
+PyObject *tracker_finish(struct tracker *self, PyObject *unused);
+
 /* threads.c */
 
 /* Take the GIL in any thread. A thread that is not Python's is refused once Python is exiting. */

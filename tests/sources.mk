@@ -2,6 +2,7 @@
 # The preloaded library under programs that know only libpcap, and flags for the sources' tests.
 
 TEST_LDFLAGS_forward := -Wl,--wrap=sendmmsg,--wrap=getsockopt
+TEST_LDFLAGS_live_counts := -Wl,--wrap=getsockopt,--wrap=recv
 TEST_LDFLAGS_pcap_source := -Wl,--wrap=dlopen
 
 .PHONY: check-preload
@@ -15,7 +16,7 @@ PRELOAD_FIRST = $(if $(findstring address,$(SANITIZE)),$(shell $(CC) -print-file
 
 check-preload: $(PRELOAD) $(PRELOAD_PROGRAMS) $(VENV)/.ready
 	@NPF_PRELOAD='$(PRELOAD_FIRST) $(abspath $<)' NPF_PROGRAMS=$(abspath $(BUILD))/tests/preload \
-		PYTHONPATH=$(CURDIR)/tests/cli $(SUITE) $(PYTEST) tests/preload
+		PYTHONPATH=$(CURDIR)/tests/cli:$(CURDIR)/tests/live $(SUITE) $(PYTEST) tests/preload
 
 $(PRELOAD_PROGRAMS): $(BUILD)/tests/preload/%: $(BUILD)/obj/tests/preload/%.o
 	@mkdir -p $(@D)

@@ -5,7 +5,8 @@ import random
 from pathlib import Path
 
 from captures import SECOND, START, UDP, Packet, ethernet, pcap, save
-from talk import ACK, CLIENT6, FIN, RST, SERVER6, SYN, Talk, datagram, frame, udp
+from connections import ACK, FIN, RST, SYN, frame, udp
+from talk import CLIENT6, SERVER6, Talk, datagram
 
 STEPS = [1000] * 200 + [0, -(10**8), 10**8, 5 * SECOND, 59 * SECOND]
 

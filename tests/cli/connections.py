@@ -15,15 +15,18 @@ FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 CLIENT, SERVER = "192.0.2.10", "198.51.100.20"
 
 
-def frame(source, destination, protocol, payload, vlans=()):
-    packet = ethernet(
-        0x86DD if ":" in source else 0x0800, ip(source, destination, protocol, payload)
-    )
+def frame(source, destination, protocol, payload, fragment=0, *, vlans=()):
+    kind = 0x86DD if ":" in source else 0x0800
+    packet = ethernet(kind, ip(source, destination, protocol, payload, fragment))
     return packet[:12] + b"".join(struct.pack("!HH", 0x8100, vlan) for vlan in vlans) + packet[12:]
 
 
+def udp(payload, sport, dport):
+    return struct.pack("!4H", sport, dport, 8 + len(payload), 0) + payload
+
+
 def datagram(data, source=CLIENT, destination=SERVER, ports=(5000, 53)):
-    return frame(source, destination, UDP, struct.pack("!4H", *ports, 8 + len(data), 0) + data)
+    return frame(source, destination, UDP, udp(data, *ports))
 
 
 def vxlan(inner, network):
@@ -34,8 +37,8 @@ def vxlan(inner, network):
 class Connection:
     """Side 0 is the client. A frame that is made and left out is a gap."""
 
-    def __init__(self, port=40000, hosts=(CLIENT, SERVER), vlans=(), first=1000):
-        self.hosts, self.ports, self.vlans = hosts, (port, 80), vlans
+    def __init__(self, port=40000, hosts=(CLIENT, SERVER), vlans=(), first=1000, server_port=80):
+        self.hosts, self.ports, self.vlans = hosts, (port, server_port), vlans
         self.next = [first, first + 6000]
 
     def send(self, side, data=b"", flags=ACK):
@@ -45,7 +48,7 @@ class Connection:
             "!HHIIBB3H", self.ports[side], self.ports[other], *numbers, 5 << 4, flags, 65535, 0, 0
         )
         self.next[side] += len(data) + bool(flags & (SYN | FIN))
-        return frame(self.hosts[side], self.hosts[other], TCP, header + data, self.vlans)
+        return frame(self.hosts[side], self.hosts[other], TCP, header + data, vlans=self.vlans)
 
     def open(self):
         return [self.send(0, flags=SYN), self.send(1, flags=SYN | ACK), self.send(0)]

@@ -1,26 +1,14 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """Conversations as frames, and the rows that npfc makes of them."""
 
-import csv
-import io
 import json
-import struct
 
-from captures import TCP, UDP, ethernet, ip, pcap, timed
+from captures import UDP, pcap, timed
+from connections import ACK, FIN, Connection, frame, parse_csv, udp
 from programs import run
 
 CLIENT, SERVER = "192.0.2.1", "198.51.100.7"
 CLIENT6, SERVER6 = "2001:db8::1", "2001:db8::7"
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
-
-
-def frame(source, destination, protocol, payload, fragment=0):
-    kind = 0x86DD if ":" in source else 0x0800
-    return ethernet(kind, ip(source, destination, protocol, payload, fragment))
-
-
-def udp(payload, sport, dport):
-    return struct.pack("!4H", sport, dport, 8 + len(payload), 0) + payload
 
 
 def datagram(payload, sport=1024, dport=53, hosts=(CLIENT, SERVER)):
@@ -31,16 +19,14 @@ class Talk:
     """A TCP connection. Its calls chain, and leave their frames in `frames`."""
 
     def __init__(self, sport=1024, dport=80, hosts=(CLIENT, SERVER), handshake=True, frames=None):
-        self.hosts, self.ports, self.sequence = hosts, (sport, dport), [1000, 5000]
+        self.connection = Connection(sport, hosts, server_port=dport)
+        self.hosts, self.sequence = hosts, self.connection.next
         self.frames = [] if frames is None else frames
         if handshake:
-            self.segment(0, flags=SYN).segment(1, flags=SYN | ACK).segment(0)
+            self.frames += self.connection.open()
 
     def segment(self, end, data=b"", flags=ACK):
-        numbers = self.ports[end], self.ports[1 - end], self.sequence[end], self.sequence[1 - end]
-        header = struct.pack("!HHIIBBHI", *numbers, 5 << 4, flags, 65535, 0)
-        self.frames.append(frame(self.hosts[end], self.hosts[1 - end], TCP, header + data))
-        self.sequence[end] += len(data) + bool(flags & (SYN | FIN))
+        self.frames.append(self.connection.send(end, data, flags))
         return self
 
     def say(self, end, data, size=1400):
@@ -96,7 +82,7 @@ def rows(command, talks, *words):
 
 
 def csv_rows(command, talks, *words):
-    return list(csv.DictReader(io.StringIO(output(command, talks, *words))))
+    return parse_csv(output(command, talks, *words))
 
 
 def cells(table, names):

@@ -8,8 +8,9 @@ from itertools import pairwise
 import pytest
 
 from captures import ETHERNET, RAW, SECOND, UDP, load, pcap, timed
+from connections import frame, udp
 from programs import numbers, refuse, run, succeed
-from talk import CLIENT, CLIENT6, SERVER, SERVER6, Talk, damage, datagram, frame, udp
+from talk import CLIENT, CLIENT6, SERVER, SERVER6, Talk, damage, datagram
 
 V4, V6 = (CLIENT, SERVER), (CLIENT6, SERVER6)
 PASV = b"227 Entering Passive Mode (198,51,100,7,195,80).\r\n"

@@ -5,8 +5,6 @@ import os
 import re
 import shlex
 import signal
-import socket
-import struct
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -15,7 +13,9 @@ from pathlib import Path
 import pytest
 
 import captures
-from captures import TCP, ethernet, ip
+from captures import ethernet
+from connections import Connection
+from wire import send
 
 PROGRAMS = Path(os.environ["NPF_PROGRAMS"])
 DEADLINE = 30
@@ -32,13 +32,6 @@ def preloaded(**settings):
 
 def run(*command, env=None):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=DEADLINE)
-
-
-def send(frames, interface="near"):
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
-        sender.bind((interface, 0))
-        for frame in frames:
-            sender.send(frame)
 
 
 @contextmanager
@@ -169,24 +162,9 @@ def test_af_xdp_does_not_go_on_without_its_filter():
 
 
 def conversation(port, server_port):
-    def segment(from_client, sequence, acknowledged, flags, data=b""):
-        ends = [("192.0.2.1", port), ("192.0.2.2", server_port)][:: 1 if from_client else -1]
-        numbers = (ends[0][1], ends[1][1], sequence, acknowledged, 5 << 4, flags, 65535)
-        header = struct.pack("!HHIIBBH4x", *numbers)
-        return ethernet(0x0800, ip(ends[0][0], ends[1][0], TCP, header + data))
-
-    fin, syn, ack = 1, 2, 16
-    return [
-        segment(True, 100, 0, syn),
-        segment(False, 500, 101, syn | ack),
-        segment(True, 101, 501, ack),
-        segment(True, 106, 501, ack, b"world"),
-        segment(True, 101, 501, ack, b"hello"),
-        segment(False, 501, 111, ack, b"%05d" % port),
-        segment(True, 111, 506, fin | ack),
-        segment(False, 506, 112, fin | ack),
-        segment(True, 112, 507, ack),
-    ]
+    talk = Connection(port, server_port=server_port)
+    start, hello, world = talk.open(), talk.send(0, b"hello"), talk.send(0, b"world")
+    return [*start, world, hello, talk.send(1, b"%05d" % port), *talk.close()]
 
 
 def test_a_libnids_program_sees_the_same_streams():

@@ -15,8 +15,9 @@ import pytest
 
 import npfilter
 from captures import RAW, UDP, ethernet, ip, pcap, save, timed, traffic
+from connections import udp
 from programs import run
-from talk import CLIENT, CLIENT6, SERVER, SERVER6, Talk, capture, damaged_talks, datagram, udp
+from talk import CLIENT, CLIENT6, SERVER, SERVER6, Talk, capture, damaged_talks, datagram
 
 QUERY = struct.pack("!6H", 7, 0, 1, 0, 0, 0) + b"\3a\xff\n\3org\0\0\1\0\1"
 WEB = [

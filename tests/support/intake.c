@@ -7,7 +7,6 @@
 
 #define ADDRESSES_SIZE 12
 #define TAG_SIZE 4
-#define DEADLINE_MS 60000
 
 size_t intake_frame(uint8_t frame[INTAKE_FRAME_MAX], uint32_t serial)
 {
@@ -99,7 +98,7 @@ int intake_next(struct intake *intake, uint32_t queue, const struct npf_batch **
 	int count;
 
 	do {
-		assert_int_equal(poll(&readable, 1, DEADLINE_MS), 1);
+		assert_int_equal(poll(&readable, 1, PATIENCE_MS), 1);
 		count = npf_reader_next(npf_live_reader(intake->live, queue), batch, &intake->diag);
 	} while (count == -EAGAIN);
 	return count;
@@ -113,7 +112,7 @@ uint32_t intake_finish(struct intake *intake, uint8_t *seen, uint32_t limit)
 
 	npf_live_stop(intake->live);
 	for (int idle = 0, ended = 0; !ended; idle++) {
-		assert_true(idle < DEADLINE_MS);
+		assert_true(idle < PATIENCE_MS);
 		usleep(idle ? 1000 : 0);
 		ended = 1;
 		for (uint32_t queue = 0; (reader = npf_live_reader(intake->live, queue)); queue++) {
@@ -143,8 +142,7 @@ struct npf_live_stats intake_stats(struct intake *intake)
 
 void intake_await(struct intake *intake, uint64_t count)
 {
-	for (int ms = 0; intake_stats(intake).packets < count; ms++, usleep(1000))
-		assert_true(ms < DEADLINE_MS);
+	AWAIT(intake_stats(intake).packets >= count);
 }
 
 void intake_close(struct intake *intake)

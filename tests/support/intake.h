@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_INTAKE_H
 #define TESTS_SUPPORT_INTAKE_H
 
-#include "tests/support/test.h"
+#include "tests/support/await.h"
 #include "tests/support/veth.h"
 
 #define INTAKE_FRAME_MAX 1522

@@ -1,48 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the tests of live capture share. Frames are sent on `va`, and captured on `vb`. */
+/* Numbered frames, and all that a capture makes of them. */
 #ifndef TESTS_UNIT_LIVE_CHECK_H
 #define TESTS_UNIT_LIVE_CHECK_H
 
-#include "tests/support/test.h"
-#include "tests/support/veth.h"
-
-#include <stdio.h>
-#include <unistd.h>
-
-#define PATIENCE_MS 60000
-#define NAMES(...)                                          \
-	.interfaces = (const char *const[]){ __VA_ARGS__ }, \
-	.interface_count = ARRAY_SIZE(((const char *const[]){ __VA_ARGS__ }))
-
-static struct npf_diag diag = { .size = sizeof(diag) };
-
-#define assert_ok(call)                                          \
-	do {                                                     \
-		if ((call) < 0)                                  \
-			fail_msg("%s: %s", #call, diag.message); \
-	} while (0)
-
-/* Returns a socket that sends to `vb`. */
-static inline int lay_wire(void)
-{
-	veth_enter();
-	veth_pair("va", "vb", 4);
-	return veth_socket("va");
-}
-
-static inline struct npf_live_opts usual(struct npf_live_opts opts)
-{
-	static const char *const vb[] = { "vb" };
-
-	opts.size = sizeof(opts);
-	if (!opts.interfaces) {
-		opts.interfaces = vb;
-		opts.interface_count = 1;
-	}
-	if (!opts.wait_ms)
-		opts.wait_ms = PATIENCE_MS;
-	return opts;
-}
+#include "tests/unit/live_wire.h"
 
 static inline struct npf_live *start_live(struct npf_live_opts opts, struct npf_filter *filter)
 {
@@ -133,14 +94,6 @@ static inline void assert_frame(const struct npf_packet *packet, const void *fra
 	assert_memory_equal(packet->data, frame, size);
 }
 
-static inline struct npf_live_stats stats_of(struct npf_live *live, uint32_t queue)
-{
-	struct npf_live_stats stats = { .size = sizeof(stats) };
-
-	assert_int_equal(npf_live_get_stats(live, queue, &stats), 0);
-	return stats;
-}
-
 static inline uint64_t drops_of(const struct npf_live_stats *stats)
 {
 	return stats->dropped[NPF_DROP_RING] + stats->dropped[NPF_DROP_POOL];
@@ -156,12 +109,5 @@ static inline struct npf_live_stats assert_accounted(struct npf_live *live, uint
 		stats.delivered + stats.kernel_filtered + stats.filtered + drops_of(&stats), sent);
 	return stats;
 }
-
-#define AWAIT(condition)                                   \
-	for (int waited = 0; !(condition); waited++) {     \
-		if (waited == PATIENCE_MS)                 \
-			fail_msg("never: %s", #condition); \
-		usleep(1000);                              \
-	}
 
 #endif

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Feeds a script's packets to one tracker, sends them to another's capture, and compares the two.
- */
+/* Feeds a script's packets to a tracker, sends them to another's capture, and compares them. */
 #ifndef TESTS_UNIT_LIVE_TRIAL_H
 #define TESTS_UNIT_LIVE_TRIAL_H
 
@@ -63,7 +62,7 @@ static bool has_caught_up(struct npf_live *live, uint64_t sent)
 	while ((ret = npf_tracker_read(rig.tracker, npf_live_reader(live, 0), &diag)) > 0)
 		;
 	assert_int_equal(ret, -EAGAIN);
-	stats = stats_of(live);
+	stats = stats_of(live, NPF_ALL_QUEUES);
 	return stats.delivered + stats.kernel_filtered + stats.cut_off == sent;
 }
 
@@ -84,7 +83,7 @@ static struct npf_live_stats finish(struct npf_live *live)
 
 	npf_live_stop(live);
 	AWAIT(has_ended(live));
-	stats = stats_of(live);
+	stats = stats_of(live, NPF_ALL_QUEUES);
 	npf_live_close(live);
 	assert_int_equal(npf_tracker_finish(rig.tracker), 0);
 	recorder_finish(rig.recorders);

@@ -71,7 +71,7 @@ static uint64_t capture(void (*script)(void), struct npf_filter *filter, uint32_
 	}
 	assert_int_equal(ret, 0);
 	assert_int_equal(got, right);
-	stats = stats_of(live);
+	stats = stats_of(live, NPF_ALL_QUEUES);
 	assert_true(stats.packets == sent || !strcmp(offload, "cbpf"));
 	npf_live_close(live);
 	return stats.kernel_filtered;
@@ -128,7 +128,7 @@ static void sessions(void)
 
 TEST(no_data_connection_wins_the_race)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_in_range(check(sessions, "tcp port 21", NPF_FOLLOW_FTP, 3 * (5 + 7)), NOISE / 2,
 			NOISE);
 }
@@ -150,7 +150,7 @@ static void fragments(void)
 
 TEST(later_fragments_pass)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_int_equal(check(fragments, "udp port 53 or (ip6[6] = 44 and ip6[50:2] = 53)",
 			       NPF_FOLLOW_FRAGMENTS, 4),
 			 NOISE);
@@ -179,7 +179,7 @@ TEST(the_rest_of_a_connection_passes)
 {
 	const uint32_t follow = NPF_FOLLOW_CONNECTION;
 
-	lay_wire();
+	lay_tape_wire();
 	wraps[CLIENT] = wraps[SERVER] = WRAP_NONE;
 	assert_int_equal(check(connections, "tcp dst port 80", follow, 6), NOISE);
 	wraps[SERVER] = WRAP_MPLS;

@@ -55,7 +55,7 @@ static int fresh(void **state)
 
 TEST(a_firm_cutoff_needs_no_word_from_the_tracker)
 {
-	lay_wire();
+	lay_tape_wire();
 	if (!strcmp(source, "packet"))
 		assert_most(
 			firm(.script = download, .pace = AT_ONCE, .linktype = NPF_LINK_LINUX_SLL2),
@@ -85,7 +85,7 @@ static int discard(const struct npf_event *event)
 
 TEST(rules_and_callbacks_decide_any_other)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_most(run((struct trial){ download, 0, 30, CUTOFF, .hook = raise_cutoff }), 2 * BULK);
 	assert_int_equal(seen(0, SERVER)->bytes.length, 4 * CUTOFF);
 	firm(.script = download, .pace = AT_ONCE, .hook = raise_cutoff);
@@ -100,7 +100,7 @@ TEST(rules_and_callbacks_decide_any_other)
 
 TEST(what_is_wanted_is_not_cut_off)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_int_equal(run((struct trial){ download, 0, 100, NPF_UNLIMITED }), 0);
 	assert_int_equal(firm(.script = download, .pace = 100, .events = NPF_EVENT_PACKET), 0);
 	if (!strcmp(source, "packet"))
@@ -129,7 +129,7 @@ static void lose_one(void)
 
 TEST(a_hole_before_the_cutoff_is_filled_or_a_gap)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_most(firm(.script = repair, .pace = AT_ONCE), BULK);
 	assert_int_equal(seen(0, SERVER)->bytes.length, CUTOFF);
 	assert_false(seen(0, SERVER)->info.flags & NPF_STREAM_GAP);
@@ -156,7 +156,7 @@ static void reuse(void)
 
 TEST(a_new_connection_on_the_same_ports_is_not_dropped)
 {
-	lay_wire();
+	lay_tape_wire();
 	for (uint32_t flags = 0; flags <= NPF_TRACKER_FIRM_CUTOFF;
 	     flags += NPF_TRACKER_FIRM_CUTOFF) {
 		run((struct trial){ reuse, flags, AT_ONCE, CUTOFF });
@@ -180,7 +180,7 @@ static void two_vlans(void)
 
 TEST(another_vlan_is_another_flow_even_with_no_handshake)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_most(firm(.script = two_vlans, .pace = 20), 4 * BULK);
 	assert_int_equal(seen(1, SERVER)->bytes.length, CUTOFF);
 	assert_most(
@@ -208,7 +208,7 @@ static void leap(void)
 
 TEST(a_stream_may_wrap_unseen)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_most(firm(.script = leap, .pace = AT_ONCE), BULK + 4);
 	assert_int_equal(seen(0, SERVER)->info.offset, (uint64_t)BULK * LEAP + 1);
 	assert_closed(0, NPF_CLOSE_RESET);
@@ -235,7 +235,7 @@ TEST(random_connections_are_the_same)
 {
 	uint64_t cut_off = 0;
 
-	lay_wire();
+	lay_tape_wire();
 	for (seed = 1; seed <= 12; seed++) {
 		cut_off += run((struct trial){ crowd, seed % 4 ? NPF_TRACKER_FIRM_CUTOFF : 0,
 					       seed % 3 ? 200 : AT_ONCE, 700,
@@ -261,7 +261,7 @@ static void throng(void)
 
 TEST(a_connection_with_no_slot_just_passes)
 {
-	lay_wire();
+	lay_tape_wire();
 	assert_in_range(run((struct trial){ throng, NPF_TRACKER_FIRM_CUTOFF, AT_ONCE, 1 }), 1,
 			4 * THRONG - 1);
 }
@@ -282,7 +282,7 @@ TEST(a_flow_idles_out_only_once_the_kernel_sees_no_more)
 	struct talk t;
 	uint32_t sent;
 
-	lay_wire();
+	lay_tape_wire();
 	prepare(&(struct trial){ NULL, NPF_TRACKER_FIRM_CUTOFF, 0, CUTOFF, .hook = count_closes });
 	rig_set(NPF_SETTING_ESTABLISHED_TIMEOUT, timeout);
 	live = start(&(struct trial){ 0 });
@@ -317,7 +317,7 @@ TEST(nothing_is_cut_off_after_a_stop)
 	struct talk t;
 	uint32_t count;
 
-	lay_wire();
+	lay_tape_wire();
 	prepare(&(struct trial){ NULL, NPF_TRACKER_FIRM_CUTOFF, 0, CUTOFF });
 	live = start(&(struct trial){ 0 });
 	t = ask();
@@ -342,7 +342,7 @@ TEST(time_passes_while_a_read_waits)
 	struct npf_live *live;
 	int ret;
 
-	lay_wire();
+	lay_tape_wire();
 	prepare(&(struct trial){ .cutoff = NPF_UNLIMITED, .hook = stop_at_close });
 	rig_set(NPF_SETTING_IDLE_TIMEOUT, SECOND / 100);
 	live = open_live((struct npf_live_opts){ .wait_ms = PATIENCE_MS });

@@ -33,13 +33,6 @@ const char *capture_source(void)
 	return source && *source ? source : NULL;
 }
 
-bool capture_is_xdp(void)
-{
-	const char *source = capture_source();
-
-	return source && !strcmp(source, "xdp");
-}
-
 /* A source that the user chose may affect the host. The default one is to go unnoticed. */
 static void warn(void *context, const char *message)
 {

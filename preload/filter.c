@@ -186,12 +186,6 @@ int pcap_setfilter(pcap_t *pcap, struct bpf_program *code)
 	program_free(&handle->installed);
 	handle->installed = program;
 	handle->cuts = cuts(code, handle->snaplen);
-	if (capture_is_xdp() && strcmp(npf_live_offload(handle->live), "ebpf") != 0) {
-		npf_live_stop(handle->live);
-		return handle_fail(
-			handle,
-			"with no filter in the kernel, AF_XDP would take every packet from the host");
-	}
 	handle_say(handle, "the filter comes from %s, and the kernel runs: %s",
 		   from_text ? "its text" : "classic BPF", npf_live_offload(handle->live));
 	return 0;

@@ -90,7 +90,6 @@ void capture_count(struct handle *handle);
 
 /* NPF_PCAP_SOURCE, or NULL. */
 const char *capture_source(void);
-bool capture_is_xdp(void);
 
 /* Set while this thread is in libnpf, whose locks a signal handler must not wait for. */
 extern _Thread_local atomic_bool in_library;

@@ -45,7 +45,8 @@ struct npf_live_opts {
 	const char *source;
 	/*
 	 * How the kernel filters for "packet": "ebpf", "cbpf" or "none". NULL takes the first of
-	 * them that works, and warns unless that is "ebpf".
+	 * them that works, and warns unless that is "ebpf". "xdp" fails with a filter that the
+	 * kernel cannot run, unless this is "none", with which it takes every packet.
 	 */
 	const char *offload;
 	uint32_t linktype; /* one of npf_live_linktypes(); 0 for the first */
@@ -70,7 +71,10 @@ struct npf_live_opts {
 	uint32_t wait_ms;    /* as in struct npf_reader_opts */
 	const char *forward; /* the interface for npf_live_forward(), or NULL */
 
-	/* Told of what is no error but costs speed, or affects the host. It must not call back. */
+	/*
+	 * Told, on any thread, of what is no error but costs speed, cuts packets or affects the
+	 * host. It must not call back.
+	 */
 	void (*warn)(void *context, const char *message);
 	void *warn_context;
 };
@@ -85,7 +89,8 @@ NPF_API int npf_live_open(const struct npf_live_opts *opts, struct npf_live **li
 /*
  * Capture only what this filter keeps, or with NULL everything. The kernel follows each commit
  * before that returns. A filter may take another's place while packets flow, and no packet that
- * both keep is lost. Free it once it has been replaced, or after the capture.
+ * both keep is lost. Free it once it has been replaced, or after the capture. With "xdp", -ENOTSUP
+ * means that the kernel cannot run it, and ends a capture that has started.
  */
 NPF_API int npf_live_set_filter(struct npf_live *live, struct npf_filter *filter,
 				struct npf_diag *diag);
@@ -161,6 +166,7 @@ struct npf_live_stats {
 	uint64_t forwarded, unforwarded;
 	uint64_t chunks, offloaded_chunks; /* the latter went to a buddy */
 	uint64_t pool_size, pool_used, pool_peak;
+	uint64_t early_fragments, forgotten; /* with `follow`, as in struct npf_follower_stats */
 };
 
 #define NPF_ALL_QUEUES UINT32_MAX

@@ -6,12 +6,14 @@
 #include "libnpf/live/live.h"
 
 #include <ifaddrs.h>
-#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <net/if_arp.h>
-#include <netpacket/packet.h>
-#include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+/* What is wanted of a link comes well before this; the rest may be cut. */
+#define REPLY_ROOM 4096
 
 enum {
 	LINK_IEEE802_11 = 105,
@@ -45,53 +47,50 @@ static u32 linktype_of(u32 hatype)
 	}
 }
 
-static u32 ask_hatype(const char *name)
+static int describe(const struct nlmsghdr *reply, size_t size, struct npf_netdev *netdev)
 {
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ifreq request = { 0 };
-	bool known;
+	const struct ifinfomsg *link = NLMSG_DATA(reply);
+	struct rtnl_link_stats64 stats = { 0 };
+	int left = (int)size - (int)NLMSG_SPACE(sizeof(*link));
 
-	if (fd < 0)
-		return ARPHRD_VOID;
-	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
-	known = !ioctl(fd, SIOCGIFHWADDR, &request);
-	close(fd);
-	return known ? request.ifr_hwaddr.sa_family : ARPHRD_VOID;
-}
-
-/*
- * Only a link's own entry has statistics. One with no hardware address, such as a tunnel's, has no
- * address here either, and so its index and type have to be asked for.
- */
-static bool describe(const struct ifaddrs *entry, struct npf_netdev *netdev)
-{
-	const struct sockaddr_ll *address = (const struct sockaddr_ll *)entry->ifa_addr;
-	const struct rtnl_link_stats *stats = entry->ifa_data;
-
-	if (!stats)
-		return false;
+	if (left < 0)
+		return -EPROTO;
+	if (reply->nlmsg_type == NLMSG_ERROR)
+		return ((const struct nlmsgerr *)NLMSG_DATA(reply))->error;
+	for (const struct rtattr *at = IFLA_RTA(link); RTA_OK(at, left); at = RTA_NEXT(at, left)) {
+		if (at->rta_type == IFLA_STATS64)
+			memcpy(&stats, RTA_DATA(at), MIN(RTA_PAYLOAD(at), sizeof(stats)));
+	}
 	*netdev = (struct npf_netdev){
-		.ifindex = address ? (u32)address->sll_ifindex : if_nametoindex(entry->ifa_name),
-		.flags = entry->ifa_flags,
-		.hatype = address ? address->sll_hatype : ask_hatype(entry->ifa_name),
-		.missed = stats->rx_missed_errors + stats->rx_fifo_errors,
+		.ifindex = (u32)link->ifi_index,
+		.flags = link->ifi_flags,
+		.hatype = link->ifi_type,
+		.linktype = linktype_of(link->ifi_type),
+		.missed = stats.rx_missed_errors + stats.rx_fifo_errors,
 	};
-	netdev->linktype = linktype_of(netdev->hatype);
-	return true;
+	return 0;
 }
 
+/* getifaddrs() would list every link and address of the host, and has counts of 32 bits. */
 int npf_netdev_get(u32 ifindex, struct npf_netdev *netdev)
 {
-	struct ifaddrs *list;
-	int err = -ENODEV;
+	struct {
+		struct nlmsghdr header;
+		struct ifinfomsg link;
+	} request = { { sizeof(request), RTM_GETLINK, NLM_F_REQUEST },
+		      { .ifi_index = (int)ifindex } };
+	struct nlmsghdr reply[REPLY_ROOM / sizeof(struct nlmsghdr)];
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), err;
+	ssize_t size;
 
-	if (getifaddrs(&list))
+	if (fd < 0)
 		return -errno;
-	for (const struct ifaddrs *entry = list; entry && err; entry = entry->ifa_next) {
-		if (describe(entry, netdev) && netdev->ifindex == ifindex)
-			err = 0;
-	}
-	freeifaddrs(list);
+	/* The kernel answers during the call. */
+	size = send(fd, &request, sizeof(request), 0);
+	if (size >= 0)
+		size = recv(fd, reply, sizeof(reply), MSG_DONTWAIT);
+	err = size < 0 ? -errno : describe(reply, (size_t)size, netdev);
+	close(fd);
 	return err;
 }
 
@@ -122,7 +121,6 @@ int npf_netdev_find_up(const char *name, struct npf_netdev *netdev, struct npf_d
 	return err;
 }
 
-/* Removal starts by taking it down, under a lock for which listing the links waits. */
 int npf_netdevs_find_up(const struct npf_live_opts *opts, struct npf_netdev *netdevs, u32 *linktype,
 			struct npf_diag *diag)
 {
@@ -146,6 +144,7 @@ int npf_netdevs_find_up(const struct npf_live_opts *opts, struct npf_netdev *net
 	return 0;
 }
 
+/* Removal starts by taking it down, under a lock for which asking for a link waits. */
 int npf_netdev_fail_lost(const char *name, u32 ifindex, struct npf_diag *diag)
 {
 	struct npf_netdev netdev;

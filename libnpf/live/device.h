@@ -12,7 +12,7 @@ struct npf_netdev {
 	u32 flags;   /* IFF_ */
 	u32 hatype;  /* ARPHRD_ */
 	u32 linktype;
-	u32 missed; /* packets for which the hardware had no room */
+	u64 missed; /* packets for which the hardware had no room */
 };
 
 /* Fails with -ENODEV for a name that is neither an interface's nor "any". */

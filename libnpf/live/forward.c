@@ -22,6 +22,7 @@ struct npf_forwarder {
 	u32 ifindex;
 	u32 size_max;
 	bool shares_frames; /* through the AF_XDP source */
+	atomic_bool stuck;  /* a stop has waited in vain once, and waits no more */
 	u32 fd_count;
 	int fds[]; /* otherwise, one for each queue */
 };
@@ -114,6 +115,8 @@ void npf_forwarder_close(struct npf_live *live)
 int npf_forwarder_pause(const struct npf_live *live, u32 *pauses)
 {
 	if (++*pauses > PAUSES_AFTER_STOP && live->stopped)
+		live->forwarder->stuck = true;
+	if (live->forwarder->stuck)
 		return -ETIMEDOUT;
 	usleep(PAUSE_US);
 	return 0;

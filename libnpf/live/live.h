@@ -34,12 +34,11 @@ struct npf_rxq {
 	bool pinned;
 	pthread_t pinned_thread;
 
-	/* Unless NULL, called before each wait, which then lasts a tick at most. False gives
-	 * -EINTR. */
+	/* Unless NULL, called before each wait, which it limits to a tick. False gives -EINTR. */
 	bool (*tick)(struct npf_rxq *queue, void *context);
 	void *tick_context;
 
-	pthread_mutex_t filter_lock; /* the reader holds it while it uses `filter` */
+	pthread_mutex_t filter_lock; /* the reader holds it while it uses the next two */
 	struct npf_filter *filter;
 	struct npf_follower *follower;
 
@@ -49,8 +48,8 @@ struct npf_rxq {
 
 struct npf_live_interface {
 	u32 ifindex;	     /* 0 for "any", and for what is no network interface */
-	u32 missed_at_start; /* the interface's own count */
-	_Atomic u32 missed;
+	u64 missed_at_start; /* the interface's own count */
+	_Atomic u64 missed;
 };
 
 struct npf_live {

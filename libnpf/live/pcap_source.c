@@ -17,7 +17,6 @@
 #define TICK_MS 10
 /* How long the end waits for packets that libpcap has counted, but may have skipped. */
 #define LINGER_TICKS 25
-#define CHUNK_SIZE (256u << 10)
 #define TURN 64
 /* How often in a row libpcap may have nothing, though its descriptor is readable. */
 #define EMPTY_READS 4096
@@ -36,7 +35,6 @@ struct device {
 struct pcap_source {
 	struct device devices[NPF_INTERFACES_MAX];
 	u32 count, turn;
-	u32 caplen_max;
 	u64 dropped;
 	int timer;
 	u64 lingered;
@@ -83,7 +81,8 @@ static int activate(const struct npf_live_opts *opts, pcap_t *pcap, const char *
 	char error[PCAP_ERRBUF_SIZE];
 	int err;
 
-	npf_libpcap.pcap_set_snaplen(pcap, (int)opts->snaplen);
+	/* The filter must see whole packets. The reader cuts them afterwards. */
+	npf_libpcap.pcap_set_snaplen(pcap, NPF_LIVE_SNAPLEN);
 	npf_libpcap.pcap_set_promisc(pcap, opts->flags & NPF_LIVE_PROMISCUOUS);
 	npf_libpcap.pcap_set_immediate_mode(pcap, opts->flags & NPF_LIVE_IMMEDIATE);
 	npf_libpcap.pcap_set_timeout(pcap, (int)MIN(opts->flush_ms, (u32)TICK_MS));
@@ -142,12 +141,10 @@ static int open_device(struct npf_live *live, const char *name, struct npf_diag 
 static int open_pools(struct npf_live *live, struct npf_diag *diag)
 {
 	const struct npf_live_opts *opts = &live->opts;
-	struct pcap_source *source = live->state;
-	u32 least = opts->snaplen + sizeof(struct npf_rxentry) + sizeof(u64);
-	u32 chunk_size = MAX(opts->chunk_size ? opts->chunk_size : CHUNK_SIZE, least);
+	u32 least = NPF_LIVE_SNAPLEN + sizeof(struct npf_rxentry) + sizeof(u64);
+	u32 chunk_size = MAX(opts->chunk_size, least);
 	int err = 0;
 
-	source->caplen_max = opts->snaplen;
 	for (u32 i = 0; !err && i < opts->queues; i++)
 		err = npf_rxpool_open(&live->queues[i],
 				      i ? 2 : MAX(opts->pool_size / 2 / chunk_size, (u64)2),
@@ -184,7 +181,7 @@ static int start(struct npf_live *live, struct npf_diag *diag)
 	struct pcap_source *source = live->state;
 
 	for (u32 i = 0; i < source->count; i++)
-		if (let_through(source->devices[i].pcap, live->opts.snaplen))
+		if (let_through(source->devices[i].pcap, NPF_LIVE_SNAPLEN))
 			return npf_libpcap_fail(source->devices[i].pcap, live->opts.interfaces[i],
 						-EIO, diag);
 	return 0;
@@ -303,7 +300,7 @@ static int take_turn(struct npf_rxq *queue, u32 index)
 		entry.time_ns = device->header->ts.tv_sec * 1000000000ull +
 				(u64)device->header->ts.tv_usec * device->tick_ns;
 		entry.len = device->header->len;
-		entry.caplen = MIN(device->header->caplen, source->caplen_max);
+		entry.caplen = MIN(device->header->caplen, NPF_LIVE_SNAPLEN);
 		place = npf_rxpool_put(queue->pool, entry);
 		if (!place)
 			return -ENOSPC;
@@ -346,8 +343,11 @@ static int capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 	struct pcap_source *source = live->state;
 
 	if (!queue->index && !source->ended) {
-		if (check)
+		if (check) {
+			/* Often enough that no count goes round unseen. */
+			update_counts(source);
 			check_interfaces(live);
+		}
 		if (live->stopped)
 			begin_ending(source);
 		if (drain(queue) == NPF_CAPTURE_FULL)

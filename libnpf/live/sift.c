@@ -37,10 +37,10 @@ static int judge(struct npf_rxq *queue, struct verdicts *verdicts)
 		err = npf_match_rules(queue->filter, batch, 0, note, verdicts);
 	else
 		verdicts->kept = ~0ull >> (NPF_BATCH_MAX - batch->count);
-	pthread_mutex_unlock(&queue->filter_lock);
-	if (!err && queue->follower && !queue->live->tracker)
+	if (!err && queue->follower)
 		err = npf_follow(queue->follower, batch, (const s64 *)queue->times_ns,
 				 &verdicts->kept);
+	pthread_mutex_unlock(&queue->filter_lock);
 	return err;
 }
 

@@ -31,8 +31,7 @@ struct npf_source {
 	 */
 	int (*open)(struct npf_live *live, struct npf_diag *diag);
 	int (*start)(struct npf_live *live, struct npf_diag *diag);
-	/* Optional: accept no more. It must be async-signal-safe. `live->stopped` is set already.
-	 */
+	/* Optional, and async-signal-safe: accept no more. `live->stopped` is set already. */
 	void (*stop)(struct npf_live *live);
 	/* The library's threads have ended, and `live->gate` is gone. */
 	void (*close)(struct npf_live *live);
@@ -60,7 +59,7 @@ struct npf_source {
 	 */
 	int (*next)(struct npf_rxq *queue, struct npf_diag *diag);
 
-	/* Optional, in place of `live->gate`: as npf_gate_follow(), and npf_live_offload(). */
+	/* Optional, in place of npf_gate_follow() and npf_gate_level() on `live->gate`. */
 	int (*follow)(struct npf_live *live, struct npf_filter *const *filters, u32 count,
 		      bool flows, struct npf_diag *diag);
 	const char *(*offload)(const struct npf_live *live);

@@ -6,6 +6,8 @@
 #include "libnpf/live/device.h"
 #include "libnpf/live/pool.h"
 
+#include <npf/follow.h>
+
 const char *npf_drop_name(uint32_t place)
 {
 	static const char *const names[] = { [NPF_DROP_RING] = "ring", [NPF_DROP_POOL] = "pool" };
@@ -25,11 +27,23 @@ static void count_shared(struct npf_live *live, struct npf_live_stats *stats)
 		struct npf_live_interface *interface = &live->interfaces[i];
 		struct npf_netdev netdev;
 
-		/* The last count stands for an interface that has gone. */
-		if (interface->ifindex && !npf_netdev_get(interface->ifindex, &netdev))
+		/* The last count stands for an interface that has gone, or was reset. */
+		if (interface->ifindex && !npf_netdev_get(interface->ifindex, &netdev) &&
+		    netdev.missed > interface->missed_at_start + interface->missed)
 			interface->missed = netdev.missed - interface->missed_at_start;
 		stats->interface_dropped += interface->missed;
 	}
+}
+
+static void count_unfollowed(struct npf_rxq *queue, struct npf_live_stats *stats)
+{
+	struct npf_follower_stats follower = { .size = sizeof(follower) };
+
+	pthread_mutex_lock(&queue->filter_lock);
+	npf_follower_get_stats(queue->follower, &follower);
+	pthread_mutex_unlock(&queue->filter_lock);
+	stats->early_fragments += follower.early_fragments;
+	stats->forgotten += follower.forgotten;
 }
 
 static void count_queue(struct npf_rxq *queue, struct npf_live_stats *stats)
@@ -40,6 +54,8 @@ static void count_queue(struct npf_rxq *queue, struct npf_live_stats *stats)
 		npf_rxpool_count(queue, stats);
 	else if (queue->live->source->count)
 		queue->live->source->count(queue, stats);
+	if (queue->follower)
+		count_unfollowed(queue, stats);
 	if (!queue->index)
 		count_shared(queue->live, stats);
 	stats->delivered += queue->delivered;

@@ -3,6 +3,7 @@
 #include "libnpf/live/xdp.h"
 
 #include "libnpf/abi.h"
+#include "libnpf/gate/gate.h"
 #include "libnpf/gate/sys.h"
 #include "libnpf/live/device.h"
 #include "libnpf/live/pool.h"
@@ -90,7 +91,7 @@ static int take_turn(struct npf_rxq *queue, struct npf_xdp_inlet *inlet)
 		const struct xdp_desc *desc = &rx->descs[(at + taken) & rx->mask];
 
 		entry.len = desc->len;
-		entry.caplen = MIN(desc->len, queue->live->opts.snaplen);
+		entry.caplen = desc->len;
 		if (xdp->holds)
 			atomic_store_explicit(&xdp->holds[desc->addr >> xdp->frame_shift], 1,
 					      memory_order_relaxed);
@@ -144,6 +145,36 @@ static int check_interfaces(struct npf_live *live, struct npf_diag *diag)
 	return 0;
 }
 
+/* A gate that cannot run the filter passes everything, which would cut the host off. */
+static int check_filter(const struct npf_live *live, struct npf_diag *diag)
+{
+	const struct npf_xdp *xdp = live->state;
+
+	if (xdp->takes_all || (!xdp->refused && npf_gate_level(live->gate) != NPF_GATE_NONE))
+		return 0;
+	return npf_fail(diag, -ENOTSUP, 0,
+			"the kernel cannot run the filter, so AF_XDP would take every packet from "
+			"the host; the offload \"none\" allows that");
+}
+
+static int follow(struct npf_live *live, struct npf_filter *const *filters, u32 count, bool flows,
+		  struct npf_diag *diag)
+{
+	struct npf_xdp *xdp = live->state;
+	int err = npf_gate_follow(live->gate, filters, count, flows, diag);
+
+	if (err)
+		return err;
+	xdp->refused = npf_gate_level(live->gate) == NPF_GATE_NONE;
+	err = check_filter(live, diag);
+	if (err && live->started)
+		npf_live_stop(live);
+	/* The caller may free the filters now. */
+	if (err)
+		npf_gate_follow(live->gate, NULL, 0, false, NULL);
+	return err;
+}
+
 static int capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 {
 	struct npf_live *live = queue->live;
@@ -151,9 +182,12 @@ static int capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 	struct npf_xdp_queue *ours = &xdp->queues[queue->index];
 	int status;
 
-	if (check && !ours->draining) {
-		npf_xdp_reap(xdp);
+	if (!ours->draining) {
 		ours->fault.size = sizeof(ours->fault);
+		ours->err = check_filter(live, &ours->fault);
+	}
+	if (check && !ours->draining && !ours->err) {
+		npf_xdp_reap(xdp);
 		ours->err = check_interfaces(live, &ours->fault);
 	}
 	if (!ours->draining && (ours->err || live->stopped)) {
@@ -172,8 +206,10 @@ static int capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 static int start(struct npf_live *live, struct npf_diag *diag)
 {
 	struct npf_xdp *xdp = live->state;
-	int err = 0;
+	int err = check_filter(live, diag);
 
+	if (err)
+		return err;
 	for (u32 key = 0; !err && key < xdp->inlet_count; key++)
 		err = npf_sys_update(xdp->map, &key, &xdp->inlets[key].xsk.fd, 0);
 	if (err || live->stopped) {
@@ -200,5 +236,6 @@ const struct npf_source npf_xdp_source = {
 	.close = npf_xdp_close,
 	.capture = capture,
 	.recycle = recycle,
+	.follow = follow,
 	.count = count,
 };

@@ -53,7 +53,9 @@ struct npf_xdp {
 	struct npf_xdp_queue *queues;
 	int map;
 	int promiscuous_fd;
-	atomic_bool shut; /* the map is empty again */
+	bool takes_all;	     /* by the caller's wish */
+	atomic_bool refused; /* the kernel could not run the last filter that was set */
+	atomic_bool shut;    /* the map is empty again */
 
 	struct npf_xdp_sender *senders;
 	u32 sender_count, flight_max;

@@ -33,8 +33,8 @@ static int check_options(const struct npf_live_opts *opts, struct npf_diag *diag
 		return npf_fail(diag, -EINVAL, 0, "AF_XDP does not see outgoing packets");
 	if (opts->linktype && opts->linktype != NPF_LINK_ETHERNET)
 		return npf_fail(diag, -EINVAL, 0, "AF_XDP has only the link type EN10MB");
-	if (opts->offload && strcmp(opts->offload, "ebpf") != 0)
-		return npf_fail(diag, -EINVAL, 0, "AF_XDP has no offload but ebpf");
+	if (opts->offload && !strcmp(opts->offload, "cbpf"))
+		return npf_fail(diag, -EINVAL, 0, "AF_XDP has no offload but ebpf and none");
 	return 0;
 }
 
@@ -322,6 +322,7 @@ int npf_xdp_open(struct npf_live *live, struct npf_diag *diag)
 	live->state = xdp;
 	xdp->map = xdp->promiscuous_fd = xdp->passing_link = -1;
 	xdp->frame_shift = FRAME_SHIFT_MIN;
+	xdp->takes_all = live->opts.offload && !strcmp(live->opts.offload, "none");
 	err = check_options(&live->opts, diag);
 	for (u32 i = 0; !err && i < live->opts.interface_count; i++)
 		err = survey(live, i, diag);

@@ -112,6 +112,20 @@ static bool is_wanted(const struct sockaddr_ll *from, u32 flags)
 	return !(flags & NPF_LIVE_NO_OUTGOING) && from->sll_hatype != ARPHRD_LOOPBACK;
 }
 
+static void tell_of_cut(struct npf_rxq *queue, const struct npf_arrival *packet)
+{
+	struct npf_packet_queue *first = queue->live->queues->state;
+	u32 chunk_size = first->rings->opts.block_size;
+
+	if (packet->caplen >= chunk_size - NPF_RING_OVERHEAD &&
+	    packet->caplen < queue->live->opts.snaplen && !atomic_exchange(&first->has_cut, true))
+		npf_live_warn(
+			queue->live,
+			"a packet of %u bytes was cut to %u; keeping such packets whole takes "
+			"chunks larger than %u bytes",
+			packet->len, packet->caplen, chunk_size);
+}
+
 /* False if the pool is full. */
 static bool store(struct npf_rxq *queue, const struct npf_arrival *packet, u32 interface)
 {
@@ -122,6 +136,8 @@ static bool store(struct npf_rxq *queue, const struct npf_arrival *packet, u32 i
 
 	if (!is_wanted(packet->from, queue->live->opts.flags))
 		return true;
+	if (unlikely(packet->caplen < packet->len))
+		tell_of_cut(queue, packet);
 	make_prefix(&prefix, packet, state->linktype);
 	entry.caplen = packet->caplen + prefix.size - prefix.skip;
 	entry.len = packet->len + prefix.size - prefix.skip;

@@ -9,8 +9,9 @@
 struct npf_packet_queue {
 	u32 linktype;
 	u64 dropped[NPF_DROP_POOL + 1];
-	bool backed_up; /* the rings hold packets for which the pool had no room */
-	bool ending;	/* their counts are final */
+	bool backed_up;	     /* the rings hold packets for which the pool had no room */
+	bool ending;	     /* their counts are final */
+	atomic_bool has_cut; /* in the first queue: a packet was too long for a chunk */
 	u32 ring_count;
 	struct npf_ring rings[];
 };

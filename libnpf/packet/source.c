@@ -83,9 +83,6 @@ static int plan_memory(const struct npf_live *live, struct plan *plan, struct np
 	plan->ring =
 		(struct npf_ring_opts){ size, (u32)blocks, choose_retire_ms(opts), opts->snaplen };
 	plan->chunks = (u32)(total - blocks * opts->interface_count);
-	if (size < CHUNK_ROOMY && opts->snaplen > size - NPF_RING_OVERHEAD)
-		npf_live_warn(live, "with chunks of %u bytes, packets longer than %u may be cut",
-			      size, size - NPF_RING_OVERHEAD);
 	return 0;
 }
 
@@ -103,8 +100,7 @@ static int bind_socket(const struct npf_rxq *queue, int fd, const struct npf_net
 	u32 flags = queue->live->opts.flags;
 	int yes = 1;
 
-	/* This saves the kernel a clone of each packet, where it works: a fanout group ignores it.
-	 */
+	/* This saves the kernel a clone of each packet, but a fanout group ignores it. */
 	if (flags & NPF_LIVE_NO_OUTGOING || netdev->hatype == ARPHRD_LOOPBACK)
 		setsockopt(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &yes, sizeof(yes));
 	if (npf_packet_mute(fd) || bind(fd, (struct sockaddr *)&address, sizeof(address)))

@@ -14,14 +14,23 @@
 
 /* While this is above 0, the interface seems busy to every other call. */
 static int busy_calls;
+/* After the kernel has refused so many calls, vd gets its usual MTU back. */
+static int refusals_left;
 
 int __real_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags);
 int __wrap_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags);
 
 int __wrap_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
 {
-	if (!busy_calls)
-		return __real_sendmmsg(fd, messages, count, flags);
+	if (!busy_calls) {
+		int sent = __real_sendmmsg(fd, messages, count, flags);
+
+		if (sent < 0 && errno == ENOBUFS && refusals_left && !--refusals_left) {
+			veth_ip("link set vd mtu 1500");
+			errno = ENOBUFS;
+		}
+		return sent;
+	}
 	if (--busy_calls % 2)
 		return __real_sendmmsg(fd, messages, count > 3 ? 3 : count, flags);
 	errno = busy_calls % 4 ? ENOBUFS : EAGAIN;
@@ -192,6 +201,20 @@ static void cut_and_refused_packets_are_counted(void **state)
 	expect_counts(&relay, &sink, BURST - 1);
 }
 
+/* veth refuses a frame that is too long for its peer just as a busy driver does. */
+static void a_refusal_that_passes_loses_nothing(void **state)
+{
+	struct intake relay, sink;
+
+	enter(&sink);
+	/* Below 1,280, IPv6 would start afresh on vd, and send packets. */
+	veth_ip("link set vd mtu 1300");
+	intake_start(&relay, "vb", from(state, "vc"), NULL);
+	refusals_left = 1000;
+	expect_counts(&relay, &sink, BURST);
+	assert_int_equal(refusals_left, 0);
+}
+
 static void a_lost_target_is_an_error(void **state)
 {
 	struct intake relay;
@@ -355,6 +378,7 @@ int main(void)
 		WITH_EACH(packets_arrive_whole_and_in_order),
 		WITH_EACH(what_goes_back_out_is_not_captured_again),
 		WITH_EACH(cut_and_refused_packets_are_counted),
+		WITH("packet", a_refusal_that_passes_loses_nothing),
 		WITH_EACH(a_lost_target_is_an_error),
 		WITH("xdp", a_buddy_forwards_frames_that_are_not_its_own),
 		WITH("packet", busy_readers_forward_all_that_is_not_dropped),

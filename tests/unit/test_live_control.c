@@ -68,27 +68,48 @@ static void test_refuses_wrong_options(void **state)
 	assert_int_equal(count_descriptors(), before);
 }
 
-static void keep_warning(void *context, const char *message)
+static void add_warning(void *context, const char *message)
 {
-	snprintf(context, 256, "%s", message);
+	size_t used = strlen(context);
+
+	snprintf((char *)context + used, 512 - used, "%s\n", message);
 }
 
-static void test_warns_of_chunks_that_cut(void **state)
+static void send_long_packets(int fd, uint32_t flags, uint32_t snaplen, char *said)
 {
-	char said[256] = "";
-	struct npf_live_opts opts = { .offload = "none",
-				      .chunk_size = 65536,
-				      .snaplen = 2000,
-				      .warn = keep_warning,
+	struct npf_live_opts opts = { .flags = flags,
+				      .offload = "none",
+				      .chunk_size = 8192,
+				      .snaplen = snaplen,
+				      .warn = add_warning,
 				      .warn_context = said };
+	struct npf_live *live = start_live(opts, NULL);
+	uint8_t frame[9000];
+
+	*said = 0;
+	veth_udp(frame, sizeof(frame), 1, 2, 3, 4);
+	veth_send(fd, frame, sizeof(frame));
+	veth_send(fd, frame, sizeof(frame));
+	haul_free(stop_and_haul(live, 2));
+	npf_live_close(live);
+}
+
+static void test_warns_once_when_a_chunk_cuts_a_packet(void **state)
+{
+	int fd = lay_wire();
+	char said[512] = "";
 
 	(void)state;
-	close(lay_wire());
-	npf_live_close(start_live(opts, NULL));
-	assert_string_equal(said, "");
-	opts.snaplen = 0;
-	npf_live_close(start_live(opts, NULL));
-	assert_non_null(strstr(said, "may be cut"));
+	veth_ip("link set va mtu 9000");
+	veth_ip("link set vb mtu 9000");
+	for (uint32_t flags = 0; flags <= NPF_LIVE_IMMEDIATE; flags += NPF_LIVE_IMMEDIATE) {
+		send_long_packets(fd, flags, 2000, said);
+		assert_string_equal(said, "");
+		send_long_packets(fd, flags, 0, said);
+		assert_non_null(strstr(said, "a packet of 9000 bytes was cut"));
+		assert_string_equal(strchr(said, '\n'), "\n");
+	}
+	close(fd);
 }
 
 static int note_device(void *context, const struct npf_device *device)
@@ -373,7 +394,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_refuses_wrong_options),
-		cmocka_unit_test(test_warns_of_chunks_that_cut),
+		cmocka_unit_test(test_warns_once_when_a_chunk_cuts_a_packet),
 		cmocka_unit_test(test_lists_devices_and_link_types),
 		cmocka_unit_test(test_captures_only_from_start_to_stop),
 		cmocka_unit_test(test_polling),

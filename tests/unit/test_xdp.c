@@ -235,20 +235,26 @@ static void wrong_requests_are_named(void **state)
 	intake_expect_refusal("vb", XDP(), -ENETDOWN, "vb");
 }
 
-static void expect_refusal_without(uint64_t capabilities, const char *words)
+/* Until the next call. */
+static void do_without(uint64_t capabilities)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct all[2], fewer[2];
+	struct __user_cap_data_struct held[2];
+
+	assert_int_equal(syscall(SYS_capget, &header, held), 0);
+	held[0].effective = held[0].permitted & ~capabilities;
+	held[1].effective = held[1].permitted & ~(capabilities >> 32);
+	assert_int_equal(syscall(SYS_capset, &header, held), 0);
+}
+
+static void expect_refusal_without(uint64_t capabilities, const char *words)
+{
 	struct intake xdp;
 	int err;
 
-	assert_int_equal(syscall(SYS_capget, &header, all), 0);
-	memcpy(fewer, all, sizeof(all));
-	fewer[0].effective &= ~capabilities;
-	fewer[1].effective &= ~(capabilities >> 32);
-	assert_int_equal(syscall(SYS_capset, &header, fewer), 0);
+	do_without(capabilities);
 	err = intake_try(&xdp, "vb", XDP(SMALL));
-	assert_int_equal(syscall(SYS_capset, &header, all), 0);
+	do_without(0);
 	assert_int_equal(err, -EPERM);
 	assert_non_null(strstr(xdp.diag.message, words));
 }
@@ -267,6 +273,63 @@ static void a_missing_capability_is_named(void **state)
 	assert_int_equal(setrlimit(RLIMIT_MEMLOCK, &low), 0);
 	expect_refusal_without(1ull << CAP_IPC_LOCK, "CAP_IPC_LOCK");
 	setrlimit(RLIMIT_MEMLOCK, &usual);
+}
+
+#define LOADING (1ull << CAP_BPF | 1ull << CAP_SYS_ADMIN)
+
+static void expect_host_to_get_its_packets_back(struct intake *xdp)
+{
+	const struct npf_batch *batch;
+	struct intake host;
+
+	intake_send("va", 1, 1);
+	assert_int_equal(intake_next(xdp, 0, &batch), -ENOTSUP);
+	assert_non_null(strstr(xdp->diag.message, "would take every packet"));
+	intake_start(&host, "vb", (struct npf_live_opts){ SMALL }, NULL);
+	intake_send("va", 3, 1);
+	assert_int_equal(intake_next(&host, 0, &batch), 1);
+	intake_close(&host);
+	intake_close(xdp);
+}
+
+static void a_filter_that_the_kernel_cannot_run_ends_the_capture(void **state)
+{
+	struct npf_filter *other;
+	struct intake xdp;
+	int err;
+
+	(void)state;
+	enter(1);
+	intake_start(&xdp, "vb", XDP(SMALL), "udp port 53");
+	assert_int_equal(npf_compile("tcp", NULL, &other, NULL), 0);
+	do_without(LOADING);
+	err = npf_live_set_filter(xdp.live, other, NULL);
+	do_without(0);
+	assert_int_equal(err, -ENOTSUP);
+	npf_filter_free(other);
+	expect_host_to_get_its_packets_back(&xdp);
+
+	intake_start(&xdp, "vb", XDP(SMALL), "udp port 53");
+	do_without(LOADING);
+	err = npf_rule_add(xdp.filter, "ip6 and greater 1000", NULL, NULL, NULL);
+	do_without(0);
+	assert_int_equal(err, 0);
+	expect_host_to_get_its_packets_back(&xdp);
+}
+
+static void with_no_offload_it_takes_everything_and_filters_itself(void **state)
+{
+	uint8_t seen[10] = { 0 };
+	struct intake xdp;
+
+	(void)state;
+	enter(1);
+	intake_start(&xdp, "vb", XDP(SMALL, .offload = "none"), "udp port 53");
+	intake_send("va", 1, 4);
+	intake_await(&xdp, 4);
+	assert_int_equal(intake_finish(&xdp, seen, sizeof(seen)), 2);
+	assert_int_equal(intake_stats(&xdp).filtered, 2);
+	intake_close(&xdp);
 }
 
 static void nothing_stays_after_sigkill(void **state)
@@ -310,6 +373,8 @@ int main(void)
 		cmocka_unit_test(a_lost_interface_fails_after_its_packets),
 		cmocka_unit_test(wrong_requests_are_named),
 		cmocka_unit_test(a_missing_capability_is_named),
+		cmocka_unit_test(a_filter_that_the_kernel_cannot_run_ends_the_capture),
+		cmocka_unit_test(with_no_offload_it_takes_everything_and_filters_itself),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,12 +70,15 @@ class LiveStats:
     pool_size: int
     pool_used: int
     pool_peak: int
+    early_fragments: int
+    forgotten: int
+    """With `follow`: the flows and datagrams that were pushed out by a limit."""
 
 
 def _unpack_stats(packed: bytes) -> LiveStats:
     words = array("Q", packed)
     dropped = dict(zip(_PLACES, words[5:13], strict=False))
-    return LiveStats(words[0], words[1], words[2], words[3], words[4], dropped, *words[13:22])
+    return LiveStats(words[0], words[1], words[2], words[3], words[4], dropped, *words[13:24])
 
 
 @final

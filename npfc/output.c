@@ -128,6 +128,7 @@ int output_close(struct output *output)
 	int err = close_file(output);
 
 	hooks_finish(&output->hooks);
+	rotation_free(&output->rotation);
 	return err;
 }
 

@@ -6,8 +6,15 @@
 #include "npfc/util.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
+
+struct name {
+	uint64_t uses;
+	char path[];
+};
 
 int rotation_check(const struct options *options)
 {
@@ -74,11 +81,42 @@ static size_t expand(char *path, const char *pattern, time_t seconds)
 #pragma GCC diagnostic pop
 }
 
+static int by_path(const void *left, const void *right)
+{
+	return strcmp(((const struct name *)left)->path, ((const struct name *)right)->path);
+}
+
+/*
+ * A recorder cannot be run again, so it must outlast a name that comes twice, as one does when
+ * summer time ends. The disk is not asked, since -z may have moved the earlier file.
+ */
+static int count_repeats(struct rotation *rotation)
+{
+	size_t size = strlen(rotation->path) + 1;
+	struct name *name = calloc(1, sizeof(*name) + size), **found;
+
+	if (!name)
+		return fail_memory();
+	memcpy(name->path, rotation->path, size);
+	found = tsearch(name, &rotation->names, by_path);
+	if (!found || *found != name)
+		free(name);
+	if (!found)
+		return fail_memory();
+	rotation->repeat = (*found)->uses++;
+	if (rotation->repeat && !rotation->has_warned) {
+		rotation->has_warned = true;
+		warning("-G gives the name %s again; such names get .1, .2 and so on added",
+			rotation->path);
+	}
+	return 0;
+}
+
 int rotation_next_name(struct rotation *rotation)
 {
 	const char *pattern = rotation->options->output;
 	uint64_t ring = ring_size(rotation), index = rotation->files++;
-	char suffix[sizeof("18446744073709551615")] = "";
+	char suffix[2 * sizeof("18446744073709551615")] = "";
 	size_t length;
 
 	if (rotation->options->rotate_seconds) {
@@ -86,6 +124,8 @@ int rotation_next_name(struct rotation *rotation)
 		if (!length)
 			return fail("%s: gives no file name for the packet time %" PRId64, pattern,
 				    rotation->start);
+		if (!index && rotation->options->interfaces.count && count_repeats(rotation))
+			return -1;
 	} else {
 		length = (size_t)snprintf(rotation->path, PATH_MAX, "%s", pattern);
 	}
@@ -94,6 +134,8 @@ int rotation_next_name(struct rotation *rotation)
 		put_padded(suffix, index % ring, decimal_digits(ring - 1));
 	else if (!ring && index)
 		put_decimal(suffix, index);
+	if (rotation->repeat)
+		put_decimal(stpcpy(strchr(suffix, '\0'), "."), rotation->repeat);
 	if (length + strlen(suffix) >= PATH_MAX)
 		return fail("the name given to -w is too long");
 	memcpy(rotation->path + length, suffix, strlen(suffix) + 1);
@@ -103,4 +145,10 @@ int rotation_next_name(struct rotation *rotation)
 bool rotation_wrapped(const struct rotation *rotation)
 {
 	return ring_size(rotation) && rotation->files > ring_size(rotation);
+}
+
+void rotation_free(struct rotation *rotation)
+{
+	tdestroy(rotation->names, free);
+	rotation->names = NULL;
 }

@@ -12,6 +12,9 @@ struct rotation {
 	uint64_t periods; /* of -G, begun so far */
 	int64_t start;	  /* of the current period */
 	uint64_t files;	  /* named so far in it */
+	void *names;	  /* on an interface, a tree of those that -G has given */
+	uint64_t repeat;  /* how many earlier periods had this one's name */
+	bool has_warned;
 	char path[PATH_MAX];
 };
 
@@ -32,5 +35,7 @@ int rotation_next_name(struct rotation *rotation);
 
 /* Whether the ring has come round, so that `path` is meant to replace an earlier file. */
 bool rotation_wrapped(const struct rotation *rotation);
+
+void rotation_free(struct rotation *rotation);
 
 #endif

@@ -105,8 +105,8 @@ static void report(const struct job *job)
 	if (job->options->verbose)
 		note("%" PRIu64 " packet%s read, %" PRIu64 " matched", totals->packets,
 		     plural(totals->packets), totals->matches);
-	if (job->follower)
-		follow_report(job->follower);
+	if (job->options->follow.count)
+		follow_report(job->follower, &job->capture.last.live);
 	if (job->hidden) {
 		fflush(stdout);
 		note("the filter cannot see into tagged or tunnelled packets, such as number %" PRIu64
@@ -156,6 +156,7 @@ static int reload_rules(struct job *job, int outcome)
 		job->broken |= rules_update(&job->rules);
 	}
 	job->output.snaplens = job->rules.cuts ? job->rules.snaplens : NULL;
+	job->rules.edition++;
 	return outcome;
 }
 

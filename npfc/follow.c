@@ -67,11 +67,12 @@ int follow_batch(struct npf_follower *follower, const struct npf_reader *reader,
 	return npf_follow(follower, batch, times, kept);
 }
 
-void follow_report(struct npf_follower *follower)
+void follow_report(struct npf_follower *follower, const struct npf_live_stats *live)
 {
-	struct npf_follower_stats stats = { .size = sizeof(stats) };
+	struct npf_follower_stats stats = { sizeof(stats), live->early_fragments, live->forgotten };
 
-	npf_follower_get_stats(follower, &stats);
+	if (follower)
+		npf_follower_get_stats(follower, &stats);
 	fflush(stdout);
 	if (stats.early_fragments)
 		warning("fragments not kept, since they came before their datagram's first: %" PRIu64,

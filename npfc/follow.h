@@ -17,7 +17,7 @@ int follow_start(uint32_t flags, struct npf_follower **follower);
 int follow_batch(struct npf_follower *follower, const struct npf_reader *reader,
 		 const struct npf_batch *batch, uint64_t *kept);
 
-/* Warn of what could not be kept. */
-void follow_report(struct npf_follower *follower);
+/* Warn of what could not be kept: by this follower, or if that is NULL by the capture. */
+void follow_report(struct npf_follower *follower, const struct npf_live_stats *live);
 
 #endif

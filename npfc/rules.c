@@ -3,7 +3,9 @@
 #include "npfc/rules.h"
 
 #include "npfc/message.h"
+#include "npfc/util.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,33 +118,63 @@ void rules_truncate(struct rules *rules, uint32_t count)
 		free(rules->all[--rules->count].name);
 }
 
-static int take_hit(void *context, const struct npf_hit *hit)
+static void add_hit(struct rules *rules, npf_rule_t handle, uint64_t packets)
 {
-	struct rules *rules = context;
-	uint64_t packets = hit->packets & ~rules->dropped;
+	uint32_t index = *find_slot(rules, handle) - 1;
+	const struct rule *rule = &rules->all[index];
 
+	packets &= ~rules->dropped;
 	if (!packets)
-		return 0;
-	rules->hits[rules->hit_count++] =
-		(struct rule_hit){ *find_slot(rules, hit->rule) - 1, packets };
-	if (hit->actions->flags & NPF_ACTION_DROP) {
+		return;
+	rules->hits[rules->hit_count++] = (struct rule_hit){ index, packets };
+	if (rule->drops) {
 		rules->dropped |= packets;
-		return 0;
+		return;
 	}
 	for (uint64_t fresh = rules->cuts ? packets & ~rules->kept : 0; fresh; fresh &= fresh - 1)
-		rules->snaplens[__builtin_ctzll(fresh)] = hit->actions->snaplen;
+		rules->snaplens[__builtin_ctzll(fresh)] = rule->snaplen;
 	rules->kept |= packets;
+}
+
+static int take_hit(void *rules, const struct npf_hit *hit)
+{
+	add_hit(rules, hit->rule, hit->packets);
 	return 0;
 }
 
-int rules_match(struct rules *rules, const struct npf_batch *batch, uint64_t *kept)
+static int draft_hit(void *context, const struct npf_hit *hit)
 {
-	int err;
+	struct rules_draft *draft = context;
+
+	if (draft->count == ARRAY_SIZE(draft->hits))
+		return -ENOSPC;
+	draft->hits[draft->count].rule = hit->rule;
+	draft->hits[draft->count++].packets = hit->packets;
+	return 0;
+}
+
+void rules_draft(const struct rules *rules, const struct npf_batch *batch,
+		 struct rules_draft *draft)
+{
+	draft->edition = rules->edition;
+	draft->count = 0;
+	draft->whole = !npf_match_rules(rules->filter, batch, rules->flags, draft_hit, draft);
+}
+
+int rules_match(struct rules *rules, const struct npf_batch *batch, const struct rules_draft *draft,
+		uint64_t *kept)
+{
+	int err = 0;
 
 	rules->hit_count = 0;
 	rules->kept = 0;
 	rules->dropped = 0;
-	err = npf_match_rules(rules->filter, batch, rules->flags, take_hit, rules);
+	if (draft && draft->whole && draft->edition == rules->edition) {
+		for (uint32_t i = 0; i < draft->count; i++)
+			add_hit(rules, draft->hits[i].rule, draft->hits[i].packets);
+	} else {
+		err = npf_match_rules(rules->filter, batch, rules->flags, take_hit, rules);
+	}
 	*kept = rules->kept;
 	return err;
 }

@@ -29,6 +29,7 @@ struct rules {
 	bool drops_unseen; /* the kernel drops for the drop rules, whose counts are then unknown */
 	uint32_t *slots;   /* a hash table of handles, which holds index + 1 */
 	uint32_t slot_bits;
+	_Atomic uint64_t edition; /* raise it once an edit has been committed, to outdate drafts */
 
 	/* Of the current batch. A drop rule hides its packets from the rules after it. */
 	struct rule_hit *hits;
@@ -49,8 +50,24 @@ int rules_update(struct rules *rules);
 /* Forget all but the first `count`. Call rules_update() next. */
 void rules_truncate(struct rules *rules, uint32_t count);
 
-/* As npf_match_batch(). */
-int rules_match(struct rules *rules, const struct npf_batch *batch, uint64_t *kept);
+/* What the filter says of a batch, before that touches anything that threads share. */
+struct rules_draft {
+	uint64_t edition;
+	bool whole;
+	uint32_t count;
+	struct {
+		npf_rule_t rule;
+		uint64_t packets;
+	} hits[4 * NPF_BATCH_MAX];
+};
+
+/* Only this call may run beside the others, and beside an edit. */
+void rules_draft(const struct rules *rules, const struct npf_batch *batch,
+		 struct rules_draft *draft);
+
+/* As npf_match_batch(). It runs the filter unless `draft`, which may be NULL, is still good. */
+int rules_match(struct rules *rules, const struct npf_batch *batch, const struct rules_draft *draft,
+		uint64_t *kept);
 
 /* Take the packets that are not in `seen` out of the hits, and count the others. */
 void rules_count(struct rules *rules, const struct npf_batch *batch, uint64_t seen);

@@ -97,12 +97,12 @@ static void sample(struct job *job, const struct npf_batch *batch)
 }
 
 static int match(struct job *job, const struct input *input, const struct npf_batch *batch,
-		 uint64_t *mask)
+		 const struct rules_draft *draft, uint64_t *mask)
 {
 	int err;
 
 	if (job->options->rules)
-		return rules_match(&job->rules, batch, mask);
+		return rules_match(&job->rules, batch, draft, mask);
 	/* The library has run the filter, and has followed. */
 	if (input->capture) {
 		*mask = UINT64_MAX >> (NPF_BATCH_MAX - batch->count);
@@ -114,9 +114,10 @@ static int match(struct job *job, const struct input *input, const struct npf_ba
 }
 
 /* `*mask` gets the packets that were delivered. */
-static int take(struct job *job, struct input *input, const struct npf_batch *batch, uint64_t *mask)
+static int take(struct job *job, struct input *input, const struct npf_batch *batch,
+		const struct rules_draft *draft, uint64_t *mask)
 {
-	int err = match(job, input, batch, mask);
+	int err = match(job, input, batch, draft, mask);
 
 	if (err < 0)
 		return fail("%s: cannot run the filter: %s", input->name, strerror(-err));
@@ -135,7 +136,7 @@ static int step_file(struct job *job, struct input *input, const struct npf_batc
 {
 	uint64_t mask;
 
-	if (take(job, input, batch, &mask))
+	if (take(job, input, batch, NULL, &mask))
 		return -1;
 	if (progress_due)
 		progress_draw(&job->totals, input->reader);
@@ -156,13 +157,17 @@ static int step_queue(struct job *job, struct input *input, const struct npf_bat
 		      struct ticker *ticker)
 {
 	bool due = ticker_step(ticker, input, batch ? (int)batch->count : 0);
+	bool drafted = batch && job->options->rules && job->capture.queues > 1;
+	struct rules_draft draft;
 	struct npf_diag diag;
 	uint64_t mask = 0;
 	int ret = 0;
 
+	if (drafted)
+		rules_draft(&job->rules, batch, &draft);
 	pthread_mutex_lock(&job->lock);
 	if (batch && !job->broken && !job_done(job)) {
-		ret = take(job, input, batch, &mask);
+		ret = take(job, input, batch, drafted ? &draft : NULL, &mask);
 		job->capture.captured = job->totals.matches;
 		if (job->options->rules)
 			job->capture.rejected +=
@@ -177,8 +182,9 @@ static int step_queue(struct job *job, struct input *input, const struct npf_bat
 	diag.size = sizeof(diag);
 	if (mask && ret >= 0 && job->options->forward &&
 	    npf_live_forward(input->reader, mask, &diag) < 0) {
-		input_fail(input, &diag);
-		return 1;
+		/* The other outputs still get what has been captured. */
+		capture_fail(input->capture, &diag);
+		npf_live_stop(input->capture->live);
 	}
 	return ret;
 }

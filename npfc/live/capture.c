@@ -173,6 +173,7 @@ int capture_start(struct capture *capture, struct npf_filter *filter)
 	if (stats_write_metrics(capture, &capture->last, false))
 		return -1;
 	user_resume(&capture->user);
+	capture->filter = filter;
 	stop_ends_capture(capture->live);
 	if (capture->options->fdir && start_nic(capture, &diag))
 		return fail("%s", diag.message);
@@ -185,6 +186,36 @@ int capture_start(struct capture *capture, struct npf_filter *filter)
 	capture->started = true;
 	announce(capture);
 	return 0;
+}
+
+static bool is_named(const char *given, const char *name)
+{
+	return given && !strcmp(given, name);
+}
+
+/* The user of -Z may update the kernel's maps, but load no new eBPF program. */
+void capture_reload(struct capture *capture)
+{
+	const struct options *options = capture->options;
+	bool unprivileged = capture->user.name && !is_named(options->offload, "none");
+	struct npf_diag diag = { .size = sizeof(diag) };
+	int reloaded;
+
+	if (unprivileged && is_named(options->source, "xdp"))
+		reloaded = fail("after -Z, a new filter may make AF_XDP take every packet");
+	else
+		reloaded = capture->reload(capture->context);
+	/* Setting the filter anew makes the library turn to classic BPF. */
+	if (reloaded > 0 && unprivileged && capture->filter &&
+	    is_named(npf_live_offload(capture->live), "none") &&
+	    npf_live_set_filter(capture->live, capture->filter, &diag))
+		warning("%s", diag.message);
+	if (reloaded < 0)
+		warning("not reloaded; the filter stays as it was");
+	else if (reloaded)
+		note("reloaded the filter");
+	else
+		note("nothing to reload: no part of the filter comes from a regular file");
 }
 
 struct queue {

@@ -22,7 +22,8 @@ struct capture {
 	char *name; /* all of them, for messages */
 	uint32_t queues;
 	uint32_t cpus[CPUS_MAX], cpu_count;
-	struct npf_nic *nic; /* with --fdir */
+	struct npf_filter *filter; /* or NULL */
+	struct npf_nic *nic;	   /* with --fdir */
 	struct user user;
 	struct monitor monitor;
 
@@ -56,6 +57,9 @@ int capture_as_user(struct capture *capture);
 
 /* Capture for the tracker, or else what `filter` keeps. Then give up privileges, and say so. */
 int capture_start(struct capture *capture, struct npf_filter *filter);
+
+/* Call `reload`, and say how that went. */
+void capture_reload(struct capture *capture);
 
 /* Run `scan` on each queue, in a thread for each. When one returns, the capture stops. */
 int capture_scan(struct capture *capture, int (*scan)(void *context, struct input *input),

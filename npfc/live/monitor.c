@@ -45,20 +45,11 @@ static bool has_terminal(void)
 
 static void hang_up(struct capture *capture)
 {
-	int reloaded;
-
 	/* The signal's first meaning: nobody is left to stop the capture. */
-	if (capture->monitor.had_terminal && !has_terminal()) {
+	if (capture->monitor.had_terminal && !has_terminal())
 		npf_live_stop(capture->live);
-		return;
-	}
-	reloaded = capture->reload(capture->context);
-	if (reloaded < 0)
-		warning("not reloaded; the filter stays as it was");
-	else if (reloaded)
-		note("reloaded the filter");
 	else
-		note("nothing to reload: no part of the filter comes from a regular file");
+		capture_reload(capture);
 }
 
 /* Returns the signal, or 0 or less if there was none. */

@@ -42,7 +42,7 @@ static int on_any(void *context, const struct npf_event *event)
 	batch.data[0] = event->data;
 	batch.caplen[0] = (uint32_t)event->length;
 	batch.len[0] = event->wire_length;
-	err = rules_match(&job->rules, &batch, &kept);
+	err = rules_match(&job->rules, &batch, NULL, &kept);
 	rules_count(&job->rules, &batch, UINT64_MAX);
 	job->seen++;
 	return err;

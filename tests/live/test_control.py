@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """Signals, the clock, and the counts while a capture runs."""
 
+import gzip
 import os
 import signal
 import threading
@@ -84,8 +85,8 @@ def test_reload(kind, offload):
     assert "npfc: file: line " in errors and "npfc: file: No such file" in errors
 
 
-@pytest.mark.parametrize("kind", RELOADS)
-def test_reloads_lose_no_packet_of_an_unchanged_part(kind):
+@pytest.mark.parametrize(("kind", "queues"), [*((kind, 1) for kind in RELOADS), ("--rules", 3)])
+def test_reloads_lose_no_packet_of_an_unchanged_part(kind, queues):
     words, text = RELOADS[kind]
     sent, enough = [], threading.Event()
 
@@ -95,7 +96,7 @@ def test_reloads_lose_no_packet_of_an_unchanged_part(kind):
             sent.extend(frames)
 
     Path("file").write_text(text.format(100))
-    with listening("-i", FAR, "-B", "262144", "-w", "out.pcap", *words) as npfc:
+    with listening("-i", FAR, f"--queues={queues}", "-B262144", "-w", "out.pcap", *words) as npfc:
         (sender := threading.Thread(target=flood)).start()
         try:
             for port in range(101, 116):
@@ -106,7 +107,8 @@ def test_reloads_lose_no_packet_of_an_unchanged_part(kind):
             enough.set()
             sender.join()
         npfc.stop()
-    assert frames_of("out.pcap") == sent
+    order = list if queues == 1 else sorted
+    assert order(frames_of("out.pcap")) == order(sent)
 
 
 def test_counts_and_files_follow_the_names_of_rules():
@@ -157,6 +159,23 @@ def test_files_rotate_by_the_clock_with_no_packet():
     assert first.endswith(".pcap.gz") and int(second[:-8]) > int(first[:-8])
 
 
+@pytest.mark.parametrize(
+    ("words", "name"), [([], "out"), (["-C1", "-W2"], "out0"), (["-z", "gzip"], "out")], ids=str
+)
+def test_a_name_that_comes_again_loses_nothing(words, name):
+    frames = numbered(2)
+    with listening("-i", FAR, "-G", "1", "-w", "out", *words) as npfc:
+        for repeat in (1, 2):
+            send(frames[repeat - 1 : repeat])
+            npfc.await_captured(repeat)
+            wait_until(lambda repeat=repeat: list(Path().glob(f"{name}.{repeat}*")))
+        errors = npfc.stop().errors
+    assert errors.count("warning") == errors.count("-G gives the name out again") == 1
+    for path in list(Path().glob("*.gz")):
+        path.write_bytes(gzip.decompress(path.read_bytes()))
+    assert sorted(each for path in Path().glob("out*") for each in frames_of(path)) == frames
+
+
 def test_a_closed_file_is_whole_and_its_command_is_reaped():
     frames = numbered(10)
     save("keep", b'#!/bin/sh\nmv "$1" done/\n').chmod(0o755)
@@ -192,3 +211,15 @@ def test_threads_are_pinned():
         send(numbered(1))
         npfc.await_captured(1)
         assert os.sched_getaffinity(npfc.process.pid) == {cpu}
+
+
+def test_workers_get_the_cpus_after_the_first():
+    allowed = os.sched_getaffinity(0)
+    first, last = min(allowed), max(allowed)
+    with listening("flows", "-i", FAR, "--threads=3", "--cpus", f"{first},{last}") as npfc:
+        send(numbered(1))
+        npfc.await_captured(1)
+        tasks = Path(f"/proc/{npfc.process.pid}/task").iterdir()
+        places = [os.sched_getaffinity(int(task.name)) for task in tasks]
+        assert os.sched_getaffinity(npfc.process.pid) == {first}
+    assert places.count({last}) == (3 if first != last else len(places))

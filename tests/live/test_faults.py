@@ -12,7 +12,7 @@ from captures import save
 from connections import parse_csv
 from mixture import numbered
 from programs import NPFC, complaint, refuse, wait_until
-from wire import FAR, frames_of, ip, listening, send
+from wire import FAR, frames_of, ip, listening, metrics, pair, send
 
 
 def holding(*capabilities):
@@ -110,6 +110,30 @@ def test_another_user(words):
     assert len(kept) == 3
 
 
+def test_another_users_reload_turns_to_classic_bpf():
+    Path().chmod(0o777)
+    save("filter", b"port 54").chmod(0o644)
+    with listening(
+        "-i", FAR, "--count", "-Z", "nobody", "-F", "filter", "--metrics=npf.prom"
+    ) as npfc:
+        save("filter", b"udp and (port 53 or greater 1000)")
+        assert npfc.reload()
+        send(numbered(3) + numbered(2, port=54))
+        assert npfc.stop().output == "3 packets\n"
+    assert metrics()["filtered_packets_total.user"] == 0
+
+
+def test_another_user_keeps_the_filter_that_af_xdp_has():
+    Path().chmod(0o777)
+    save("filter", b"port 53").chmod(0o644)
+    with listening("-i", FAR, "--count", "-Z", "nobody", "-F", "filter", "--source=xdp") as npfc:
+        save("filter", b"udp and greater 1000")
+        assert not npfc.reload()
+        send(numbered(3))
+        npfc.await_captured(3)
+        assert npfc.stop().output == "3 packets\n"
+
+
 def test_another_user_cannot_overwrite_what_root_could():
     Path().chmod(0o777)
     save("out.pcap", b"precious").chmod(0o664)
@@ -141,6 +165,20 @@ def test_flows_are_closed_when_an_interface_fails(fate):
         send(numbered(7))
         ip(fate)
         assert len(parse_csv(npfc.wait(1).output)) == 7
+
+
+@pytest.mark.parametrize("words", [[], ["--queues=2", "--buddies=2"]], ids=str)
+def test_the_file_gets_all_that_was_captured_when_forwarding_fails(words):
+    pair("onward", "beyond")
+    frames = numbered(1000)
+    with listening("-i", FAR, "--forward=onward", "-w", "out.pcap", *words) as npfc:
+        with npfc.frozen():
+            ip("link del onward")
+            send(frames)
+        ending = npfc.wait(1)
+    assert ending.errors.count("onward: the interface has gone away") == 1
+    assert sorted(frames_of("out.pcap")) == sorted(frames)
+    assert ending.counts["not forwarded"] == 1000
 
 
 def test_an_interface_that_is_down():

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from captures import SLL2, load, save
+from captures import SLL2, UDP, load, save
+from connections import CLIENT, SERVER, frame, udp
 from mixture import mixture, numbered
 from programs import refuse, run, succeed, tcpdump
 from talk import Talk
@@ -125,10 +126,11 @@ def test_promiscuous_mode(words, count):
 @pytest.mark.parametrize(
     "filter", [["udp[99] = 32"], ["--rules", "site.rules"]], ids=["text", "rules"]
 )
-def test_the_filter_sees_past_the_snap_length(filter):
+@pytest.mark.parametrize("source", SOURCES)
+def test_the_filter_sees_past_the_snap_length(source, filter):
     save("site.rules", b"long: udp[99] = 32\n")
     frames = numbered(3, size=200)
-    replay(numbered(3) + frames, "-s", "50", "-w", "out.pcap", *filter)
+    replay(numbered(3) + frames, source, "-s", "50", "-w", "out.pcap", *filter, expected=3)
     assert [packet[1:] for packet in load("out.pcap")] == [(each[:50], 242) for each in frames]
 
 
@@ -142,6 +144,25 @@ def test_rules_and_split():
     assert replay(frames, *words, "live").output.splitlines() == [heading, "noise,,", *rows]
     for name in "dns", "udp", "no":
         assert frames_of(f"live/{name}.pcap") == frames_of(f"file/{name}.pcap")
+
+
+@pytest.mark.parametrize("count", [3, 300], ids=["few hits", "too many to draft"])
+def test_queues_count_for_the_rules_as_a_file_does(count):
+    save("site.rules", b"".join(b"r%d: udp and len > %d\n" % (i, i // 10) for i in range(count)))
+    frames, words = numbered(500), ["--rules", "site.rules", "--split"]
+    selected(frames)
+    table = run("-r", "sent.pcap", *words, "file").stdout.decode()
+    assert replay(frames, *words, "live", "--queues=3").output == table
+    assert table.endswith(",500,31000\n")
+
+
+def test_follow_tells_what_it_could_not_keep():
+    whole = udp(bytes(24), 5060, 5060)
+    first = frame(CLIENT, SERVER, UDP, whole[:16], 0x2000)
+    second = frame(CLIENT, SERVER, UDP, whole[16:], 2)
+    ending = replay([second, first], "--count", "--follow=fragments", "udp port 5060")
+    assert ending.output == "1 packet\n"
+    assert "before their datagram's first: 1\n" in ending.errors
 
 
 def test_follow_ftp():

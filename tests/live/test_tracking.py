@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """The commands that track flows give on an interface what they give on a file."""
 
+import os
+import random
+import socket
 import struct
+import threading
 from pathlib import Path
 
 import pytest
 
 from captures import save
-from connections import Connection, capture, files, parse_csv, track
+from connections import CLIENT, SERVER, Connection, capture, files, parse_csv, track
 from mixture import conversations, numbered
-from programs import wait_until
-from wire import FAR, listening, metrics, replay, send
+from programs import PATIENCE, wait_until
+from wire import FAR, ip, listening, metrics, namespace, replay, send
 
 # These go by the clock, or count packets that the kernel may keep from npfc.
 UNSTABLE = {"time", "start_time", "end_time", "duration", "flow"}
@@ -105,3 +109,34 @@ def test_a_reload_applies_to_new_flows():
         send([old.send(0, b"after"), *new.talk(b"new"), *late.talk(b"late")])
         npfc.stop()
     assert sorted(files().values()) == [b"before after", b"new"]
+
+
+@pytest.fixture
+def server():
+    """A listening socket in another namespace, beyond the interface `here`."""
+    with Path("/proc/thread-self/ns/net").open("rb") as home, namespace():
+        ip(f"link add there type veth peer name here netns /proc/{os.getpid()}/fd/{home.fileno()}")
+        ip(f"address add {SERVER} peer {CLIENT} dev there")
+        ip("link set there up")
+        listener = socket.create_server((SERVER, 80))
+    with listener:
+        ip(f"address add {CLIENT} peer {SERVER} dev here")
+        ip("link set here up")
+        yield listener
+
+
+@pytest.mark.parametrize("cutoff", [None, 10_000])
+@pytest.mark.parametrize("words", [[], ["--immediate-mode"], ["--source=pcap"]], ids=str)
+def test_the_kernels_own_tcp(server, words, cutoff):
+    """Its segments are merged up to 64 KiB, and have no checksums."""
+    reply = random.Random(1).randbytes(1_000_000)
+    limit = [f"--cutoff={cutoff}"] if cutoff else []
+    with listening("streams", "-i", "here", "-o", "out", *words, *limit, "port 80") as npfc:
+        with socket.create_connection((SERVER, 80), PATIENCE) as client, server.accept()[0] as peer:
+            client.sendall(b"GET")
+            assert peer.recv(3, socket.MSG_WAITALL) == b"GET"
+            (sender := threading.Thread(target=peer.sendall, args=[reply])).start()
+            assert client.makefile("rb").read(len(reply)) == reply
+            sender.join()
+        assert npfc.stop().counts["dropped by kernel"] == 0
+    assert sorted(files().values(), key=len) == [b"GET", reply[:cutoff]]

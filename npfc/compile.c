@@ -13,12 +13,12 @@
 /* What -d, -dd and -ddd stand for. */
 static const char *const dump_forms[] = { "cbpf", "cbpf-c", "cbpf-decimal" };
 
-static int compile_for_capture(struct expression *expression, const char *path)
+static int compile_for_capture(struct expression *expression, struct input_list *inputs)
 {
 	struct input input;
 	int err;
 
-	if (input_open(&input, path))
+	if (input_open(&input, inputs, 0))
 		return -1;
 	err = expression_compile(expression, input.reader);
 	input_close(&input);
@@ -90,16 +90,16 @@ static int update(const struct expression *expression, const char *pin)
 	return err ? fail("%s: %s", pin, diag.message) : 0;
 }
 
-static int compile_and_emit(struct expression *expression, const char *capture)
+static int compile_and_emit(struct expression *expression, struct input_list *inputs)
 {
 	const char *path = expression->options->output;
 	bool to_file = path && !is_dash(path);
 	int err;
 
-	if ((capture && guard_input(capture)) || (!to_file && guard_stdout()))
+	if (input_list_read(inputs, expression->options) || (!to_file && guard_stdout()))
 		return -1;
-	err = capture ? compile_for_capture(expression, capture)
-		      : expression_compile(expression, NULL);
+	err = inputs->paths.count ? compile_for_capture(expression, inputs)
+				  : expression_compile(expression, NULL);
 	if (err)
 		return err;
 	if (expression->options->update)
@@ -109,11 +109,11 @@ static int compile_and_emit(struct expression *expression, const char *capture)
 
 int command_compile(const struct options *options)
 {
-	const struct word_list *inputs = &options->inputs;
+	struct input_list inputs = { 0 };
 	struct expression expression;
 	int err;
 
-	if (inputs->count > 1)
+	if (options->inputs.count > 1)
 		return fail("-r is given twice");
 	if (options->dumps > ARRAY_SIZE(dump_forms))
 		return fail("there are -d, -dd and -ddd, and no more");
@@ -123,7 +123,8 @@ int command_compile(const struct options *options)
 		return fail("--update writes nothing, so it takes no -d, --emit or -o");
 	err = expression_read(&expression, options);
 	if (!err)
-		err = compile_and_emit(&expression, inputs->count ? inputs->words[0] : NULL);
+		err = compile_and_emit(&expression, &inputs);
+	input_list_free(&inputs);
 	expression_free(&expression);
 	return err;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include "npfc/archive/judge.h"
 #include "npfc/commands.h"
 #include "npfc/follow.h"
 #include "npfc/guard.h"
@@ -36,6 +37,8 @@ static int check_options(const struct options *options)
 		return fail("only one of --count, --numbers and '-w -' can have standard output");
 	if (options->split && !options->rules)
 		return fail("--split needs --rules, whose names it gives to the files");
+	if (options->threads && options->interfaces.count)
+		return fail("--threads is for files here; --queues spreads a capture over threads");
 	return rotation_check(options);
 }
 
@@ -73,18 +76,35 @@ static int start(struct job *job, const struct npf_reader *reader)
 	return options->flush_batches ? output_flush(&job->output) : 0;
 }
 
-static int filter_file(struct job *job, const char *path)
+static void read_ahead(struct job *job, struct input *input)
+{
+	struct ahead_plan plan = {
+		.totals = &job->totals,
+		.threads = (uint32_t)job->options->threads,
+		/* A follower has to see every packet. */
+		.make_sieve = job->follower ? NULL : judge_new,
+		.context = job,
+	};
+
+	judges_allow(job, job->expression.linktype);
+	ahead_start(&job->inputs, input, &plan);
+}
+
+static int filter_file(struct job *job)
 {
 	bool started = job->expression.filter;
 	struct input input;
 	int err;
 
-	if (input_open(&input, path)) {
+	if (input_open(&input, &job->inputs, job->totals.file)) {
 		job->input_failed = true;
 		/* A mistyped first name must not cost what the output file holds. */
 		return !started && writes_files(job->options) ? -1 : 0;
 	}
 	err = started ? 0 : start(job, input.reader);
+	job->sampler = sampler_for_file(job->totals.file);
+	if (!err && !started)
+		read_ahead(job, &input);
 	if (!err)
 		err = job_scan(job, &input);
 	job->input_failed |= input.failed;
@@ -111,7 +131,7 @@ static void report(const struct job *job)
 		fflush(stdout);
 		note("the filter cannot see into tagged or tunnelled packets, such as number %" PRIu64
 		     "; --deep does",
-		     job->hidden);
+		     (uint64_t)job->hidden);
 	}
 }
 
@@ -134,7 +154,7 @@ static int filter_files(struct job *job)
 	totals->files = job->inputs.paths.count;
 	for (; !err && totals->file < totals->files && !job_done(job) && !stop_requested;
 	     totals->file++)
-		err = filter_file(job, job->inputs.paths.words[totals->file]);
+		err = filter_file(job);
 	err = finish(job, err);
 	if (stop_requested)
 		return fail("interrupted after %" PRIu64 " packet%s", totals->packets,
@@ -190,7 +210,7 @@ static int start_capture(struct job *job, uint32_t follow)
 		return -1;
 	capture->reload = reload;
 	capture->context = job;
-	job->next_sample = UINT64_MAX;
+	job->sampler = SAMPLER_OFF;
 	if (start(job, npf_live_reader(capture->live, 0)))
 		return -1;
 	job->rules.drops_unseen = !options->offload || strcmp(options->offload, "none");

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/input.h"
 
+#include "npfc/archive/ahead.h"
+#include "npfc/archive/window.h"
 #include "npfc/guard.h"
 #include "npfc/live/capture.h"
 #include "npfc/message.h"
@@ -14,33 +16,77 @@
 
 #define LIST_MAX (64u << 20)
 
-static size_t count_lines(const char *text)
+/* Returns 1 if there is no memory. */
+static int add_path(void *context, const char *path)
 {
-	size_t lines = 1;
+	struct input_list *list = context;
+	struct word_list *paths = &list->paths;
 
-	for (; *text; text++)
-		lines += *text == '\n';
-	return lines;
+	if (paths->count == list->room) {
+		const char **words = reallocarray(paths->words, 2 * list->room + 1, sizeof(char *));
+
+		if (!words)
+			return 1;
+		paths->words = words;
+		list->room = 2 * list->room + 1;
+	}
+	paths->words[paths->count] = strdup(path);
+	return !paths->words[paths->count++];
 }
 
 /* The whole list is read at once, so that no output can overwrite a later entry. */
 static int read_list_file(struct input_list *list, const char *path)
 {
-	char *rest;
+	char *text = guard_input(path) ? NULL : textfile_read(path, LIST_MAX), *rest;
+	int err = 0;
 
-	list->text = guard_input(path) ? NULL : textfile_read(path, LIST_MAX);
-	if (!list->text)
+	if (!text)
 		return -1;
-	list->paths.words = calloc(count_lines(list->text), sizeof(char *));
-	if (!list->paths.words)
-		return fail_memory();
-
-	for (char *line = strtok_r(list->text, "\n", &rest); line;
+	for (char *line = strtok_r(text, "\n", &rest); line && !err;
 	     line = strtok_r(NULL, "\n", &rest)) {
 		if (line[strspn(line, " \t")])
-			list->paths.words[list->paths.count++] = line;
+			err = add_path(list, line);
 	}
+	free(text);
+	if (err)
+		return fail_memory();
 	return list->paths.count ? 0 : fail("%s names no capture", input_name(path));
+}
+
+/* Such as the file of `npfc -r . > log`, which the shell has just made. */
+static bool is_new_stream(const char *path)
+{
+	struct stat file, stream;
+
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (!fstat(fd, &stream) && S_ISREG(stream.st_mode) &&
+		    (!stream.st_size || fd == STDERR_FILENO) && !stat(path, &file) &&
+		    file.st_dev == stream.st_dev && file.st_ino == stream.st_ino)
+			return true;
+	}
+	return false;
+}
+
+static int add_found(void *list, const char *path)
+{
+	/* A file of this name is not standard input. */
+	return is_new_stream(path) ? 0 : add_path(list, is_dash(path) ? "./-" : path);
+}
+
+/* A plain name is added as it is, and any fault of its file shows when its turn comes. */
+static int add_name(struct input_list *list, const char *name)
+{
+	struct npf_diag diag = { .size = sizeof(diag) };
+	size_t before = list->paths.count;
+	struct stat file;
+	int ret;
+
+	if (is_dash(name) || (stat(name, &file) ? !strpbrk(name, "*?[") : !S_ISDIR(file.st_mode)))
+		return add_path(list, name) ? fail_memory() : 0;
+	ret = npf_archive_list(name, add_found, list, &diag);
+	if (ret)
+		return ret > 0 ? fail_memory() : fail("%s: %s", name, diag.message);
+	return list->paths.count > before ? 0 : fail("%s: no file is there but an output", name);
 }
 
 int input_check(const struct options *options)
@@ -52,13 +98,22 @@ int input_check(const struct options *options)
 
 int input_list_read(struct input_list *list, const struct options *options)
 {
-	*list = (struct input_list){ 0 };
-	if (!options->input_list)
-		list->paths = options->inputs;
-	else if (options->inputs.count)
-		return fail("-r and -V cannot be used together");
-	else if (read_list_file(list, options->input_list))
+	*list = (struct input_list){ .opts = { .size = sizeof(list->opts),
+					       .flags = NPF_READ_MAP } };
+	if (window_read(options, &list->opts))
 		return -1;
+	if (options->input_list && options->inputs.count)
+		return fail("-r and -V cannot be used together");
+	if (options->input_list && read_list_file(list, options->input_list))
+		return -1;
+	for (size_t i = 0; i < options->inputs.count; i++) {
+		if (add_name(list, options->inputs.words[i]))
+			return -1;
+	}
+	/* A regular file never waits. This only lets a signal end a long search for the window. */
+	list->opts.wait_ms = 1;
+	if (list->paths.count > 1)
+		list->opts.flags |= NPF_READ_SKIP;
 
 	for (size_t i = 0; i < list->paths.count; i++) {
 		if (guard_input(list->paths.words[i]))
@@ -69,14 +124,14 @@ int input_list_read(struct input_list *list, const struct options *options)
 
 void input_list_free(struct input_list *list)
 {
-	if (list->text)
-		free(list->paths.words);
-	free(list->text);
+	ahead_stop(list->ahead);
+	while (list->paths.count)
+		free((char *)list->paths.words[--list->paths.count]);
+	free(list->paths.words);
 }
 
-static int open_reader(struct input *input)
+static int open_reader(struct input *input, struct npf_reader_opts opts)
 {
-	struct npf_reader_opts opts = { .size = sizeof(opts), .flags = NPF_READ_MAP };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct stat file;
 
@@ -89,8 +144,12 @@ static int open_reader(struct input *input)
 	if (S_ISCHR(file.st_mode) && isatty(input->fd))
 		return fail("%s: is a terminal, not a capture", input->name);
 
-	if (!S_ISREG(file.st_mode))
+	if (!S_ISREG(file.st_mode)) {
 		stop_ends_input(input->fd);
+		opts.wait_ms = 0;
+		/* Its writer would get SIGPIPE. */
+		opts.flags &= ~(uint64_t)NPF_READ_SKIP;
+	}
 	if (npf_reader_open(input->fd, &opts, &input->reader, &diag)) {
 		input->reader = NULL;
 		return input_fail(input, &diag);
@@ -98,17 +157,25 @@ static int open_reader(struct input *input)
 	return 0;
 }
 
-int input_open(struct input *input, const char *path)
+int input_open(struct input *input, struct input_list *list, size_t index)
 {
-	*input = (struct input){ .name = input_name(path) };
-	input->fd = is_dash(path) ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (input->fd < 0)
-		return stop_requested ? -1 : fail_errno(path);
-	if (open_reader(input)) {
-		input_close(input);
-		return -1;
+	const char *path = list->paths.words[index];
+	struct stat file;
+	int err;
+
+	*input = (struct input){ .name = input_name(path), .fd = -1 };
+	if (list->ahead && ahead_take(list->ahead, input, &file)) {
+		err = guard_check_input(input->name, &file);
+	} else {
+		input->fd =
+			is_dash(path) ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+		if (input->fd < 0)
+			return stop_requested ? -1 : fail_errno(path);
+		err = open_reader(input, list->opts);
 	}
-	return 0;
+	if (err)
+		input_close(input);
+	return err;
 }
 
 int input_fail(struct input *input, const struct npf_diag *diag)
@@ -124,6 +191,9 @@ void input_close(struct input *input)
 	stop_ends_input(-1);
 	if (input->reader)
 		npf_reader_close(input->reader);
-	if (input->fd != STDIN_FILENO)
+	if (input->ahead)
+		ahead_release(input->ahead);
+	if (input->fd > STDIN_FILENO)
 		close(input->fd);
+	*input = (struct input){ .fd = -1 };
 }

@@ -9,7 +9,9 @@
 
 struct input_list {
 	struct word_list paths;
-	char *text; /* of the -V file, which the paths then point into */
+	size_t room;
+	struct npf_reader_opts opts; /* for a regular file */
+	struct ahead *ahead;	     /* or NULL */
 };
 
 /* Fail unless the options name a file or an interface. */
@@ -25,14 +27,18 @@ struct input {
 	int fd;
 	struct npf_reader *reader;
 	struct capture *capture; /* NULL for a file */
+	struct ahead *ahead;	 /* unless NULL, the file has a place in the workers' line */
+	const void *note;	 /* the worker's, on the current batch, or NULL */
 	bool failed;
 };
 
-int input_open(struct input *input, const char *path);
+/* Open the files of a list in their order. */
+int input_open(struct input *input, struct input_list *list, size_t index);
 
 /* Report a fault of the reader, unless a request to stop has caused it. Returns -1. */
 int input_fail(struct input *input, const struct npf_diag *diag);
 
+/* Harmless on one that is closed. */
 void input_close(struct input *input);
 
 /* The time of a packet of the current batch, in nanoseconds. */

@@ -7,7 +7,10 @@
 #include "npfc/live/capture.h"
 #include "npfc/output.h"
 #include "npfc/progress.h"
+#include "npfc/sampler.h"
 #include "npfc/split.h"
+
+#define JOB_LINKTYPES_MAX 32
 
 struct job {
 	const struct options *options;
@@ -22,12 +25,15 @@ struct job {
 	struct npf_follower *follower; /* or NULL */
 	struct totals totals;
 	uint64_t match_limit;
-	uint64_t next_sample; /* the number of packets after which to look for hidden ones again */
-	uint64_t hidden;      /* the number of the first that was found, or 0 */
+	struct sampler sampler;
 	bool prints_packets;
 	bool flushes_lines;
 	bool input_failed; /* which does not stop the run */
 	bool broken;	   /* another queue has failed to write */
+
+	/* Workers read these, so they keep away from what changes with each batch. */
+	_Alignas(64) _Atomic uint64_t hidden; /* the number of the first that was found, or 0 */
+	_Atomic uint32_t linktypes[JOB_LINKTYPES_MAX]; /* on which they may match, each plus 1 */
 };
 
 /* Whether the job wants no more packets. */

@@ -16,10 +16,16 @@
 
 const struct option_spec option_specs[] = {
 	{ "-r", NULL, FOR_READING | FOR_REPORT, LIST(inputs, "FILE"),
-	  "read this capture, - for standard input; may be repeated" },
+	  "read a capture, folder or pattern, or -; may be repeated" },
 	{ "-r", NULL, FOR_COMPILE, LIST(inputs, "FILE"), "compile for this capture's link type" },
 	{ "-V", NULL, FOR_READING | FOR_REPORT, TEXT(input_list, "FILE"),
 	  "read the captures named in FILE, one a line" },
+	{ "--since", NULL, FOR_READING | FOR_REPORT, TEXT(since, "TIME"),
+	  "read from this time on: 2026-03-01[T12:00[:00][Z]] or seconds" },
+	{ "--until", NULL, FOR_READING | FOR_REPORT, TEXT(until, "TIME"),
+	  "read only what is before this time" },
+	{ "--threads", NULL, FOR_FILTER, NUMBER(threads, "N", 1, THREADS_MAX),
+	  "read N files at once (one for each core)" },
 	{ "-i", "--interface", FOR_READING, LIST(interfaces, "IFACE"),
 	  "capture from IFACE: a name, a number of -D, or any; may be repeated" },
 	{ "-i", "--interface", FOR_FDIR, LIST(interfaces, "IFACE"), "install the rules on IFACE" },

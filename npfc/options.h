@@ -46,6 +46,8 @@ struct options {
 
 	struct word_list inputs;
 	const char *input_list;
+	const char *since, *until;
+	uint64_t threads;
 	uint64_t match_limit;
 
 	/* Of a live capture. */
@@ -92,7 +94,6 @@ struct options {
 	struct word_list follow;
 
 	/* Of the commands that track flows. What may be 0 is text, for stream/settings.c. */
-	uint64_t threads;
 	const char *memory;
 	const char *cutoff;
 	const char *idle_timeout;

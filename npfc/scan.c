@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The hot loop of `npfc filter`. */
+#include "npfc/archive/judge.h"
 #include "npfc/follow.h"
 #include "npfc/job.h"
 #include "npfc/lines.h"
@@ -8,12 +9,6 @@
 #include "npfc/summary.h"
 
 #include <errno.h>
-
-/* Looking for hidden packets costs more than filtering, so only the start is looked at in full. */
-enum {
-	SAMPLED_IN_FULL = 4096,
-	SAMPLE_GAP = 32768,
-};
 
 static int print_packets(const struct job *job, const struct npf_reader *reader,
 			 const struct npf_batch *batch, uint64_t mask)
@@ -87,20 +82,24 @@ bool job_done(const struct job *job)
 
 static void sample(struct job *job, const struct npf_batch *batch)
 {
-	uint64_t packets = job->totals.packets, hidden;
+	uint64_t hidden;
 
-	job->next_sample = packets + (packets < SAMPLED_IN_FULL ? 0 : SAMPLE_GAP);
-	if (npf_filter_hidden(job->expression.filter, batch, &hidden) || !hidden)
-		return;
-	job->hidden = packets + (uint64_t)__builtin_ctzll(hidden) + 1;
-	job->next_sample = UINT64_MAX;
+	if (!job->hidden && !npf_filter_hidden(job->expression.filter, batch, &hidden) && hidden)
+		job->hidden = job->totals.packets + (uint64_t)__builtin_ctzll(hidden) + 1;
 }
 
 static int match(struct job *job, const struct input *input, const struct npf_batch *batch,
 		 const struct rules_draft *draft, uint64_t *mask)
 {
+	const struct verdict *verdict = input->note;
 	int err;
 
+	if (verdict && verdict->judged) {
+		*mask = verdict->matches;
+		if (job->options->rules)
+			verdict_to_rules(verdict, &job->rules);
+		return 0;
+	}
 	if (job->options->rules)
 		return rules_match(&job->rules, batch, draft, mask);
 	/* The library has run the filter, and has followed. */
@@ -117,6 +116,7 @@ static int match(struct job *job, const struct input *input, const struct npf_ba
 static int take(struct job *job, struct input *input, const struct npf_batch *batch,
 		const struct rules_draft *draft, uint64_t *mask)
 {
+	const struct verdict *verdict = input->note;
 	int err = match(job, input, batch, draft, mask);
 
 	if (err < 0)
@@ -125,8 +125,10 @@ static int take(struct job *job, struct input *input, const struct npf_batch *ba
 		return -1;
 	if (job->options->rules && deliver_to_rules(job, input, batch, *mask))
 		return -1;
-	if (job->totals.packets >= job->next_sample)
+	if (verdict ? verdict->sample : sampler_step(&job->sampler, batch->count))
 		sample(job, batch);
+	if (verdict && !verdict->judged)
+		judges_allow(job, batch->linktype);
 	job->totals.packets += batch->count;
 	return 0;
 }
@@ -136,7 +138,7 @@ static int step_file(struct job *job, struct input *input, const struct npf_batc
 {
 	uint64_t mask;
 
-	if (take(job, input, batch, NULL, &mask))
+	if (batch && take(job, input, batch, NULL, &mask))
 		return -1;
 	if (progress_due)
 		progress_draw(&job->totals, input->reader);
@@ -200,12 +202,12 @@ int job_scan(void *context, struct input *input)
 		const struct npf_batch *batch;
 
 		count = npf_reader_next(input->reader, &batch, &diag);
-		if (input->capture && (count > 0 || count == -EINTR))
-			ret = step_queue(job, input, count > 0 ? batch : NULL, &ticker);
-		else if (count > 0)
-			ret = step_file(job, input, batch);
-		else
+		if (count <= 0 && count != -EINTR)
 			break;
+		if (input->capture)
+			ret = step_queue(job, input, count > 0 ? batch : NULL, &ticker);
+		else
+			ret = step_file(job, input, count > 0 ? batch : NULL);
 		if (ret)
 			return ret < 0 ? -1 : 0;
 	}

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-volatile sig_atomic_t stop_requested;
+atomic_int stop_requested;
 static volatile sig_atomic_t input_fd = -1;
 static struct npf_live *_Atomic capture;
 

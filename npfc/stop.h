@@ -4,8 +4,9 @@
 #define NPFC_STOP_H
 
 #include <signal.h>
+#include <stdatomic.h>
 
-extern volatile sig_atomic_t stop_requested;
+extern atomic_int stop_requested;
 
 void stop_catch_signals(void);
 

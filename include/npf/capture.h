@@ -17,6 +17,14 @@ enum npf_format {
 enum {
 	/* Map a regular file instead of reading it. A SIGBUS handler is installed meanwhile. */
 	NPF_READ_MAP = 1 << 0,
+	NPF_READ_SINCE = 1 << 1, /* `since_ns` applies */
+	NPF_READ_UNTIL = 1 << 2, /* `until_ns` applies */
+	/*
+	 * End at once if samples show that the whole capture is outside those times. This assumes
+	 * that it is in the order of time, give or take a minute, and that a compressed file's
+	 * modification time is not a day before its last packet.
+	 */
+	NPF_READ_SKIP = 1 << 3,
 };
 
 struct npf_reader_opts {
@@ -25,9 +33,12 @@ struct npf_reader_opts {
 	/*
 	 * Unless 0, npf_reader_next() waits for input for at most this many milliseconds, or until
 	 * a signal is handled. Then it returns -EINTR and can be called again. It still waits for
-	 * the end of a block that it has begun to skip.
+	 * the end of a block that it has begun to skip. A long run of packets that are outside the
+	 * times below gives -EINTR too.
 	 */
 	uint64_t wait_ms;
+	/* Deliver and number only the packets with since_ns <= time < until_ns, from 1970. */
+	int64_t since_ns, until_ns;
 };
 
 struct npf_packet {
@@ -49,6 +60,8 @@ struct npf_reader_info {
 	uint32_t interfaces;  /* declared so far in the current section */
 	uint64_t file_offset; /* bytes of the file consumed, before decompression */
 	uint64_t file_size;   /* 0 for a pipe */
+	uint32_t compressed;  /* 1 or 0 */
+	uint32_t reserved;
 };
 
 /*

@@ -11,6 +11,7 @@
 #ifndef NPF_NPF_H
 #define NPF_NPF_H
 
+#include <npf/archive.h>
 #include <npf/base.h>
 #include <npf/bpf.h>
 #include <npf/capture.h>

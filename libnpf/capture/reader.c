@@ -6,6 +6,7 @@
 #include "libnpf/capture/map.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -13,6 +14,9 @@
 #define LONG_RECORD 160
 /* The one from which searching for a header costs more than waiting for it. */
 #define HUGE_RECORD 4096
+/* Batches outside the window, after which a caller with `wait_ms` gets a turn. */
+#define PASSED_MAX 4096
+#define KNOWN_FLAGS (NPF_READ_MAP | NPF_READ_SINCE | NPF_READ_UNTIL | NPF_READ_SKIP)
 
 int npf_reader_fail_cut(struct npf_reader *reader, uint64_t offset, const char *what)
 {
@@ -76,6 +80,8 @@ static int start(struct npf_reader *reader, int fd, const struct npf_reader_opts
 	int err = npf_input_open(&reader->input, fd);
 
 	reader->input.wait_ms = opts->wait_ms < INT_MAX ? (int)opts->wait_ms : INT_MAX;
+	reader->patient = !opts->wait_ms;
+	npf_window_start(&reader->window, opts);
 	if (!err && opts->flags & NPF_READ_MAP)
 		npf_map_start(&reader->input);
 	if (!err)
@@ -101,7 +107,7 @@ int npf_reader_open(int fd, const struct npf_reader_opts *opts, struct npf_reade
 	*reader = NULL;
 	if (err)
 		return err;
-	if (ours.flags & ~(uint64_t)NPF_READ_MAP)
+	if (ours.flags & ~(uint64_t)KNOWN_FLAGS)
 		return npf_fail(diag, -EINVAL, 0, "unknown reader flags");
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
@@ -148,7 +154,7 @@ static void prefetch(struct npf_reader *reader)
 	reader->fetched_to = in->end_offset - (size_t)(in->end - to);
 }
 
-/* The number of packets, or a negative errno. */
+/* The number of packets, which the window may make 0 after some progress, or a negative errno. */
 static int walk(struct npf_reader *reader)
 {
 	struct npf_input *in = &reader->input;
@@ -156,11 +162,14 @@ static int walk(struct npf_reader *reader)
 
 	reader->parser->walk(reader);
 	prefetch(reader);
+	if (reader->window.set)
+		npf_window_trim(reader);
 	if (npf_map_intact(in) && !(reader->blank && in->mapping && npf_input_shrank(in)))
 		return (int)reader->batch.count;
 
 	/* Nobody has seen this batch. Block reads deliver what is left of it, then the error. */
 	in->pos = from;
+	reader->window.skipped = false;
 	reader->batch.count = 0;
 	return npf_input_shrank(in) ? npf_map_stop(in) : npf_map_fail(in);
 }
@@ -169,23 +178,35 @@ int npf_reader_next(struct npf_reader *reader, const struct npf_batch **batch,
 		    struct npf_diag *diag)
 {
 	struct npf_input *in = &reader->input;
+	uint32_t passed = 0;
 
 	*batch = &reader->batch;
 	reader->packets_before += reader->batch.count;
 	reader->batch.count = 0;
 	if (npf_reader_is_live(reader))
 		return reader->parser->next(reader, diag);
+	if (reader->parcels.next)
+		return npf_parcel_next(reader, diag);
 	/* Then the caller saw zeros in the last batch, and must not trust what it made of them. */
 	if (npf_map_faulted(in))
 		npf_map_fail(in);
 
 	while (!in->err) {
-		int ret = walk(reader);
+		uint64_t offset = npf_input_offset(in);
+		int ret;
 
+		if (reader->window.skipped)
+			return 0;
+		ret = walk(reader);
 		if (ret > 0)
 			return ret;
 		if (ret < 0)
 			continue;
+		if (npf_input_offset(in) != offset) {
+			if (++passed == PASSED_MAX && !reader->patient)
+				return -EINTR;
+			continue;
+		}
 		ret = reader->parser->advance(reader);
 		if (!ret || ret == -EINTR)
 			return ret;
@@ -199,7 +220,7 @@ int npf_reader_packet(const struct npf_reader *reader, uint32_t index, struct np
 	struct npf_packet ours;
 	struct npf_time time;
 
-	if (index >= reader->batch.count)
+	if (index >= reader->batch.count || reader->parcels.absent >> index & 1)
 		return -ENOENT;
 	npf_reader_record(reader, index, &record);
 	if (!npf_map_intact(&reader->input))
@@ -218,7 +239,24 @@ int npf_reader_packet(const struct npf_reader *reader, uint32_t index, struct np
 	return npf_abi_write(packet, &ours, sizeof(ours));
 }
 
-int npf_reader_get(const struct npf_reader *reader, struct npf_reader_info *info)
+uint64_t npf_reader_offset(const struct npf_reader *reader, const uint8_t *data)
+{
+	const struct npf_input *in = &reader->input;
+
+	if (reader->parcels.next)
+		return npf_parcel_offset(reader, data);
+	return in->end_offset - (size_t)(in->end - data) - reader->header_size;
+}
+
+int npf_reader_fail_lost(const struct npf_reader *reader, struct npf_diag *diag)
+{
+	uint64_t offset = npf_reader_offset(reader, reader->batch.data[0]);
+
+	return npf_fail(diag, -EIO, offset,
+			"the input shrank or failed while it was read at byte %" PRIu64, offset);
+}
+
+struct npf_reader_info npf_reader_describe(const struct npf_reader *reader)
 {
 	const struct npf_input *file = npf_decoder_source(&reader->input);
 	struct npf_reader_info ours = {
@@ -226,10 +264,18 @@ int npf_reader_get(const struct npf_reader *reader, struct npf_reader_info *info
 		.interfaces = reader->section.count,
 		.file_offset = npf_input_offset(file),
 		.file_size = file->size,
+		.compressed = file != &reader->input,
 	};
 
 	if (file->regular && file->end_offset > file->size)
 		ours.file_size = file->end_offset;
+	return reader->parcels.next ? reader->parcels.info : ours;
+}
+
+int npf_reader_get(const struct npf_reader *reader, struct npf_reader_info *info)
+{
+	struct npf_reader_info ours = npf_reader_describe(reader);
+
 	return npf_abi_write(info, &ours, sizeof(ours));
 }
 

@@ -6,8 +6,9 @@
 #include "libnpf/capture/input.h"
 #include "libnpf/capture/prefetch.h"
 #include "libnpf/capture/section.h"
+#include "libnpf/capture/window.h"
 
-#include <npf/capture.h>
+#include <npf/archive.h>
 
 /* All that a file says of a packet. */
 struct npf_record {
@@ -44,6 +45,21 @@ struct npf_parser {
 
 extern const struct npf_parser npf_pcap_parser, npf_pcapng_parser;
 
+struct npf_parcels {
+	/* The section of the last parcel that was packed or unpacked, and how much was told of it.
+	 */
+	uint64_t serial;
+	uint32_t interfaces;
+
+	/* For a reader that unpacks. */
+	npf_parcel_fn *next;
+	void *context;
+	const struct npf_parcel *current;
+	struct npf_reader_info info;
+	uint64_t absent;  /* the packets of the batch that were left out */
+	uint32_t longest; /* of the batch, with those */
+};
+
 /* In a file, a batch's records lie side by side, all of one kind, and end at input.pos. */
 struct npf_reader {
 	struct npf_batch batch;
@@ -52,6 +68,7 @@ struct npf_reader {
 	uint32_t header_size; /* from a record's start to its data */
 	bool plain;	      /* the records hold just what the batch shows, and times */
 	bool blank;	      /* one is empty, as zeros from a shrunken mapping would be */
+	bool patient;	      /* the caller gave no `wait_ms` */
 	uint64_t packets_before;
 
 	struct npf_chain chain;
@@ -62,6 +79,8 @@ struct npf_reader {
 	const struct npf_parser *parser;
 	struct npf_input input;
 	struct npf_section section;
+	struct npf_window window;
+	struct npf_parcels parcels;
 };
 
 static inline bool npf_reader_is_live(const struct npf_reader *reader)
@@ -87,6 +106,34 @@ static inline void npf_reader_record(const struct npf_reader *reader, uint32_t i
 	};
 	reader->parser->describe(reader, index, record);
 }
+
+static inline uint32_t npf_reader_longest(const struct npf_reader *reader)
+{
+	uint32_t longest = 0;
+
+	if (reader->parcels.next)
+		return reader->parcels.longest;
+	for (uint32_t i = 0; i < reader->batch.count; i++) {
+		if (reader->batch.caplen[i] > longest)
+			longest = reader->batch.caplen[i];
+	}
+	return longest;
+}
+
+/* Of the batch's packets. A time that 64 bits cannot hold becomes the nearest that they can. */
+void npf_reader_times(const struct npf_reader *reader, int64_t *times_ns);
+
+struct npf_reader_info npf_reader_describe(const struct npf_reader *reader);
+
+/* Where in the capture the record starts that holds this packet of the batch. */
+uint64_t npf_reader_offset(const struct npf_reader *reader, const uint8_t *data);
+
+/* Say that a mapped file has lost the batch, and return the error. */
+int npf_reader_fail_lost(const struct npf_reader *reader, struct npf_diag *diag);
+
+/* npf_reader_next() and npf_reader_offset() for a reader that unpacks. */
+int npf_parcel_next(struct npf_reader *reader, struct npf_diag *diag);
+uint64_t npf_parcel_offset(const struct npf_reader *reader, const uint8_t *data);
 
 /* For parsers: 1 once the window holds `need` bytes of `what`, else a negative errno. */
 int npf_reader_require(struct npf_reader *reader, size_t need, const char *what);

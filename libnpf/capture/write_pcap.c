@@ -81,9 +81,11 @@ static int refuse(const struct npf_reader *reader, const struct npf_record *reco
 	/* The caller's own packets, and live ones, are in no file. */
 	if (!in->end)
 		return npf_fail(diag, err, 0, "the packet %s; %s", what, remedy);
-	offset = in->end_offset - (size_t)(in->end - record->data) - reader->header_size;
+	offset = npf_reader_offset(reader, record->data);
 	return npf_fail(diag, err, offset, "the packet at byte %" PRIu64 " of the %s %s; %s",
-			offset, in->decoder ? "decompressed input" : "input", what, remedy);
+			offset,
+			npf_reader_describe(reader).compressed ? "decompressed input" : "input",
+			what, remedy);
 }
 
 /* Change the file's header, if need be, so that it is true of this packet. */

@@ -5,7 +5,6 @@
 #include "libnpf/capture/map.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -87,14 +86,11 @@ int npf_writer_new(int fd, uint32_t linktype, const struct npf_writer_opts *opts
 static bool can_copy_raw(const struct npf_writer *writer, const struct npf_reader *reader,
 			 uint32_t snaplen)
 {
-	uint32_t longest = 0;
+	uint32_t longest;
 
 	if (reader->parser->format != writer->format || reader->section.swap || !reader->plain)
 		return false;
-	for (uint32_t i = 0; i < reader->batch.count; i++) {
-		if (reader->batch.caplen[i] > longest)
-			longest = reader->batch.caplen[i];
-	}
+	longest = npf_reader_longest(reader);
 	return longest <= snaplen && writer->emitter->takes_raw(writer, reader, longest);
 }
 
@@ -175,6 +171,7 @@ int npf_writer_copy(struct npf_writer *writer, const struct npf_reader *reader, 
 
 	if (count < NPF_BATCH_MAX)
 		mask &= ((uint64_t)1 << count) - 1;
+	mask &= ~reader->parcels.absent;
 	if (!snaplen || snaplen > writer->snaplen)
 		snaplen = writer->snaplen;
 	if (writer->emitter->prepare)
@@ -191,13 +188,8 @@ int npf_writer_copy(struct npf_writer *writer, const struct npf_reader *reader, 
 	else
 		err = convert(writer, reader, mask, snaplen, diag);
 	if (!npf_map_intact(in)) {
-		uint64_t offset =
-			npf_input_offset(in) - (size_t)(in->pos - npf_reader_boundary(reader, 0));
-
 		out->pos = mark;
-		return npf_fail(diag, -EIO, offset,
-				"the input shrank or failed while it was read at byte %" PRIu64,
-				offset);
+		return npf_reader_fail_lost(reader, diag);
 	}
 	return err;
 }

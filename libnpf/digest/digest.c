@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* From a capture to pieces. */
 #include "libnpf/abi.h"
+#include "libnpf/capture/reader.h"
 #include "libnpf/digest/piece.h"
 #include "libnpf/stream/tracker.h"
 
@@ -154,7 +155,7 @@ int npf_digest_read(struct npf_digest *digest, struct npf_reader *reader, struct
 	int count = digest->failure ? 0 : npf_reader_next(reader, &batch, diag);
 
 	if (count > 0)
-		npf_read_times(reader, times_ns);
+		npf_reader_times(reader, times_ns);
 	for (int i = 0; i < count && !digest->failure; i++)
 		digest->failure = take_frame(
 			digest, (struct npf_captured){ batch->data[i], batch->caplen[i],

@@ -9,40 +9,6 @@
 
 #define MILLISECOND 1000000LL
 
-/* A time that 64 bits cannot hold becomes the nearest that they can. */
-static s64 time_of(const struct npf_reader *reader, u32 index)
-{
-	struct npf_record record;
-	struct npf_time time;
-	s64 ns;
-
-	npf_reader_record(reader, index, &record);
-	time = npf_interface_time(&reader->section.interfaces[record.interface], record.ticks);
-	if (__builtin_mul_overflow(time.seconds, (s64)NPF_NANO, &ns) ||
-	    __builtin_add_overflow(ns, (s64)time.nanoseconds, &ns))
-		return time.seconds < 0 ? INT64_MIN : INT64_MAX;
-	return ns;
-}
-
-void npf_read_times(const struct npf_reader *reader, s64 *times_ns)
-{
-	bool swap = reader->section.swap;
-	s64 tick;
-
-	if (reader->parser != &npf_pcap_parser) {
-		for (u32 i = 0; i < reader->batch.count; i++)
-			times_ns[i] = time_of(reader, i);
-		return;
-	}
-	tick = NPF_NANO / reader->section.interfaces->ticks_per_second;
-	for (u32 i = 0; i < reader->batch.count; i++) {
-		const u8 *header = reader->batch.data[i] - reader->header_size;
-
-		times_ns[i] = NPF_FIELD(header, pcap_record_fields, seconds, swap) * (s64)NPF_NANO +
-			      NPF_FIELD(header, pcap_record_fields, fraction, swap) * tick;
-	}
-}
-
 /* These two return what the reader does, and leave a failure to feed in `err`. */
 static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int *err,
 		     struct npf_diag *diag)
@@ -58,7 +24,7 @@ static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int
 	reader->thorough = false;
 	if (count <= 0)
 		return count;
-	npf_read_times(reader, times_ns);
+	npf_reader_times(reader, times_ns);
 	if (!reader->packets_before)
 		npf_timeline_restart(&tracker->timeline, times_ns[0]);
 	if (thorough && reader->input.mapping)

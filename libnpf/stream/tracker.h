@@ -194,9 +194,6 @@ int npf_feed(struct npf_tracker *tracker, const struct npf_batch *batch, const s
 int npf_feed_placed(struct npf_tracker *tracker, const struct npf_batch *batch, const s64 *times_ns,
 		    const struct npf_places *places);
 
-/* The times of the reader's batch. */
-void npf_read_times(const struct npf_reader *reader, s64 *times_ns);
-
 /* The share of the budget that fragments get. */
 u64 npf_fragment_budget(const struct npf_tracker *tracker);
 

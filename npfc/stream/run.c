@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/stream/run.h"
 
+#include "npfc/archive/ahead.h"
 #include "npfc/expression.h"
 #include "npfc/guard.h"
 #include "npfc/live/capture.h"
@@ -117,7 +118,7 @@ static int scan(void *context, struct input *input)
 	while (run->totals.packets < run->limit && (input->capture || !stop_requested)) {
 		count = near_limit(run) ? read_last(run, input->reader, &diag)
 					: npf_tracker_read(run->tracker, input->reader, &diag);
-		if (input->capture && count == -EINTR)
+		if (count == -EINTR)
 			count = 0;
 		else if (count <= 0)
 			break;
@@ -134,17 +135,21 @@ static int scan(void *context, struct input *input)
 	return 0;
 }
 
-static int read_file(struct run *run, const char *path)
+static int read_file(struct run *run)
 {
+	struct ahead_plan plan = { .totals = &run->totals };
+	bool started = run->started;
 	struct input input;
 	int err;
 
-	if (input_open(&input, path)) {
+	if (input_open(&input, &run->inputs, run->totals.file)) {
 		run->input_failed = true;
 		/* A mistyped first name must not cost what the output holds. */
-		return !run->started && run->options.output ? -1 : 0;
+		return !started && run->options.output ? -1 : 0;
 	}
-	err = run->started ? 0 : start(run, input.reader);
+	err = started ? 0 : start(run, input.reader);
+	if (!err && !started)
+		ahead_start(&run->inputs, &input, &plan);
 	if (!err)
 		err = scan(run, &input);
 	run->input_failed |= input.failed;
@@ -202,7 +207,7 @@ static int read_files(struct run *run)
 	for (; !err && totals->file < totals->files && totals->packets < run->limit &&
 	       !stop_requested;
 	     totals->file++)
-		err = read_file(run, run->inputs.paths.words[totals->file]);
+		err = read_file(run);
 	err = finish(run, err);
 	if (stop_requested)
 		return fail("interrupted after %" PRIu64 " packet%s", totals->packets,

@@ -81,6 +81,17 @@ def test_another_file_system_and_the_order_of_time(client):
     assert npfilter.dask.flows(f"zip://out*::{Path('ring.zip').resolve()}") == sequential(files)
 
 
+def test_a_time_window(client):
+    packets = timed([packet.data for packet in tangle(2, 3000)], SECOND)
+    files = rotate(packets, 5, folder="ring")
+    first = len(load(files[0])) + 9
+    window = {"since": packets[first].time, "until": packets[first + 700].time}
+    assert npfilter.dask.flows("ring", **window) == sequential("ring", **window)
+    done = npfilter.dask.filter("ring", output="out", **window)
+    assert [packet for file in done.files for packet in load(file)] == packets[first : first + 700]
+    assert all(map(load, done.files))
+
+
 def test_damage_is_named_and_costs_no_other_results(client, files):
     save(files[2], Path(files[2]).read_bytes()[:-9])
     save(files[7], b"no capture")

@@ -59,8 +59,9 @@ def test_capture_without_packets():
     assert succeed("-r", save("a", pcap([])), "-r", save("b", pcapng()), "--count") == "0 packets\n"
 
 
-@pytest.mark.parametrize("name", ["missing", ".", "empty", "text"])
+@pytest.mark.parametrize("name", ["missing", "folder", "empty", "text"])
 def test_bad_first_input_touches_no_output(name):
+    Path("folder").mkdir()
     save("empty", b"")
     save("text", b"This is not a capture, though it is long enough.\n")
     kept = save("kept", b"precious")

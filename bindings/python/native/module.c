@@ -201,6 +201,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	    !add_type(module, &writer_spec) || !add_type(module, &stream_spec) ||
 	    !add_type(module, &tracker_spec) || !add_type(module, &table_spec) ||
 	    !add_type(module, &digest_spec) || PyModule_AddFunctions(module, sift_functions) ||
+	    PyModule_AddFunctions(module, archive_functions) ||
 	    PyModule_AddFunctions(module, thread_functions) ||
 	    PyModule_AddFunctions(module, batch_functions) ||
 	    PyModule_AddFunctions(module, rule_functions) ||

@@ -65,7 +65,8 @@ struct packet {
 
 extern PyTypeObject *handle_type, *packet_type, *reader_type;
 extern PyType_Spec digest_spec, handle_spec, packet_spec, reader_spec, table_spec, writer_spec;
-extern PyMethodDef batch_functions[], rule_functions[], set_functions[], sift_functions[];
+extern PyMethodDef batch_functions[], rule_functions[], set_functions[], sift_functions[],
+	archive_functions[];
 
 /* Converters for "O&". Unlike the format "I", they refuse a number that does not fit. */
 int to_filter(PyObject *object, void *filter);

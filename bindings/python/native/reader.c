@@ -181,17 +181,30 @@ static int await_start(int fd)
 	return 0;
 }
 
+/* Returns -1 with an exception set, or 0. */
+static int set_bound(PyObject *time, uint64_t flag, struct npf_reader_opts *opts, int64_t *field)
+{
+	if (time == Py_None)
+		return 0;
+	opts->flags |= flag;
+	*field = PyLong_AsLongLong(time);
+	return PyErr_Occurred() ? -1 : 0;
+}
+
 static PyObject *reader_open(struct reader *self, PyObject *args)
 {
 	struct npf_reader_opts opts = { .size = sizeof(opts), .wait_ms = SIGNAL_WAIT_MS };
 	struct npf_reader_info info = { .size = sizeof(info) };
-	PyObject *name, *linktypes;
-	int fd, err;
+	PyObject *name, *since, *until, *linktypes;
+	int fd, skips, err;
 	DIAG(diag);
 
-	if (!PyArg_ParseTuple(args, "iU", &fd, &name) || await_start(fd) ||
+	if (!PyArg_ParseTuple(args, "iUOOp", &fd, &name, &since, &until, &skips) ||
+	    set_bound(since, NPF_READ_SINCE, &opts, &opts.since_ns) ||
+	    set_bound(until, NPF_READ_UNTIL, &opts, &opts.until_ns) || await_start(fd) ||
 	    file_open(&self->file, fd, name))
 		return NULL;
+	opts.flags |= skips ? NPF_READ_SKIP : 0;
 	err = WHILE_BUSY(&self->file, npf_reader_open(self->file.fd, &opts, &self->reader, &diag));
 	if (!err)
 		err = npf_reader_get(self->reader, &info);

@@ -10,6 +10,7 @@ from ._errors import FilterError
 from ._files import File, descriptor, name_of
 from ._filter import ETHERNET, Filter, check_filter, link_number
 from ._native import Packet
+from ._window import Time, Window, window_of
 
 
 def _compile(expression: str, linktypes: Sequence[int], **options: Any) -> Filter:
@@ -33,10 +34,20 @@ class Reader(_native.Reader):
 
     __slots__ = ("_filter", "_linktypes")
 
-    def __init__(self, file: File, filter: Filter | str | None = None) -> None:
+    def __init__(
+        self,
+        file: File,
+        filter: Filter | str | None = None,
+        *,
+        since: Time = None,
+        until: Time = None,
+    ) -> None:
+        self._start(file, filter, window_of(since, until))
+
+    def _start(self, file: File, filter: Filter | str | None, window: Window) -> None:
         check_filter(filter)
         with descriptor(file) as fd:
-            linktypes = self._open(fd, name_of(file)) or [ETHERNET]
+            linktypes = self._open(fd, name_of(file), *window) or [ETHERNET]
         self._linktypes = linktypes
         try:
             self._filter = _compile(filter, linktypes) if isinstance(filter, str) else filter
@@ -63,6 +74,12 @@ class Reader(_native.Reader):
         self.close()
 
 
+def reader_within(file: File, window: Window) -> Reader:
+    reader = Reader.__new__(Reader)
+    reader._start(file, None, window)
+    return reader
+
+
 class _ScriptedReader(Reader):
     """Apart from Reader, so that a loop without a script runs no Python of ours."""
 
@@ -85,15 +102,18 @@ def open(
     filter: Filter | str | None = None,
     *,
     script: Callable[[Packet], object] | None = None,
+    since: Time = None,
+    until: Time = None,
 ) -> Reader:
     """Read the packets of a pcap or pcapng capture, plain or compressed, that a filter keeps.
 
     `script` sees each of them, and keeps it by returning true. An edit of the filter, there or in
-    the body of a loop, applies from the next packet on.
+    the body of a loop, applies from the next packet on. Only packets from `since` to just before
+    `until` are read. Each is a datetime, local unless it has a zone, or nanoseconds since 1970.
     """
     if script is None:
-        return Reader(file, filter)
-    reader = _ScriptedReader(file, filter)
+        return Reader(file, filter, since=since, until=until)
+    reader = _ScriptedReader(file, filter, since=since, until=until)
     reader._script = script
     return reader
 

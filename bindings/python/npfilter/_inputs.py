@@ -1,20 +1,19 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """From what a table is given to an ordered list of captures, and from each to a reader."""
 
-import errno
-import glob
 import io
 import os
 import socket
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO, TypeAlias
 
-from ._capture import Reader
-from ._errors import CaptureError, Error
+from . import _native
+from ._capture import Reader, reader_within
+from ._errors import CaptureError
 from ._files import File, name_of
+from ._window import Window
 
 Input: TypeAlias = File | bytes | bytearray | memoryview
 Inputs: TypeAlias = Input | Iterable[Input]
@@ -22,39 +21,8 @@ Inputs: TypeAlias = Input | Iterable[Input]
 _BLOCK = 1 << 20
 
 
-def start_of(capture: Callable[[], AbstractContextManager[Reader]]) -> int:
-    """Rotated files sort by name only until the ring wraps, or the number gains a digit."""
-    with suppress(Error, OSError), capture() as reader:
-        for packet in reader:
-            return packet.time_ns
-    return 0
-
-
-def _fail(error: OSError) -> None:
-    raise error
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for folder, folders, names in os.walk(path, onerror=_fail):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if not name.startswith("."))
-
-
-def _expand(name: str) -> list[Path]:
-    path = Path(name)
-    if path.exists() and not path.is_dir():
-        return [path]
-    # Path.glob() takes no absolute pattern, and matches hidden files.
-    matches = [name] if name and path.is_dir() else glob.glob(name, recursive=True)  # noqa: PTH207
-    # Opening a pipe would wait for its writer.
-    found = {file for match in matches for file in _files_in(Path(match)) if not file.is_fifo()}
-    if not found:
-        why = "no file is there" if matches else os.strerror(errno.ENOENT)
-        raise FileNotFoundError(errno.ENOENT, why, name)
-    return sorted(found, key=lambda file: (start_of(lambda: Reader(file)), os.fspath(file)))
+def _expand(name: bytes) -> list[str]:
+    return os.fsdecode(_native.list_archive(name)).split("\0")[:-1]
 
 
 def _is_one(inputs: object) -> bool:
@@ -67,7 +35,7 @@ def listed(inputs: Inputs) -> list[File]:
     files: list[File] = []
     for one in [inputs] if _is_one(inputs) or not isinstance(inputs, Iterable) else inputs:
         if isinstance(one, str | os.PathLike):
-            files += _expand(os.fsdecode(one))
+            files += _expand(os.fsencode(one))
         elif isinstance(one, bytes | bytearray | memoryview):
             files.append(io.BytesIO(one))
         elif isinstance(one, io.TextIOBase) or not hasattr(one, "read"):
@@ -102,14 +70,14 @@ class _Pump(threading.Thread):
 
 
 @contextmanager
-def _pumped(file: IO[bytes]) -> Iterator[Reader]:
+def _pumped(file: IO[bytes], window: Window) -> Iterator[Reader]:
     inlet, outlet = socket.socketpair()
     pump = _Pump(file, outlet)
     pump.start()
     try:
         with inlet, io.FileIO(inlet.fileno(), closefd=False) as raw:
             raw.name = name_of(file)
-            with Reader(raw) as reader:
+            with reader_within(raw, window) as reader:
                 try:
                     yield reader
                 finally:
@@ -127,8 +95,8 @@ def _pumped(file: IO[bytes]) -> Iterator[Reader]:
         raise unread from failure
 
 
-@contextmanager
-def opened(file: File) -> Iterator[Reader]:
+def opened(file: File, window: Window) -> AbstractContextManager[Reader]:
     """A reader for a path or for any binary file object."""
-    with Reader(file) if isinstance(file, str | os.PathLike) else _pumped(file) as reader:
-        yield reader
+    if isinstance(file, str | os.PathLike):
+        return reader_within(file, window)
+    return _pumped(file, window)

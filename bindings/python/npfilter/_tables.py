@@ -15,6 +15,7 @@ from ._files import File
 from ._filter import Filter, check_filter
 from ._inputs import Inputs, listed, opened
 from ._tracker import Tracker
+from ._window import Time, Window, window_of
 
 if TYPE_CHECKING:
     import pyarrow
@@ -64,13 +65,14 @@ def _read(
     table: _native.Table,
     schema: pyarrow.Schema,
     files: list[File],
+    window: Window,
     begin: Callable[[Reader], None] = lambda reader: None,
 ) -> Iterator[pyarrow.RecordBatch]:
     """Damage costs only what lies behind it, and is an error only if no capture opens."""
     any_opened = False
     for left, file in zip(range(len(files), 0, -1), files, strict=True):
         try:
-            with opened(file) as reader:
+            with opened(file, window.among(len(files))) as reader:
                 if not any_opened:
                     begin(reader)
                 any_opened = True
@@ -104,6 +106,7 @@ def _tracked(
     kind: Literal["flows", "http", "dns"],
     inputs: Inputs,
     filter: Filter | str | None,
+    window: Window,
     batches: bool,
     options: Tracking,
 ) -> Any:
@@ -113,7 +116,7 @@ def _tracked(
 
     def rows() -> Iterator[pyarrow.RecordBatch]:
         with closing(tracker):
-            yield from _read(table, schema, files)
+            yield from _read(table, schema, files, window)
             tracker.finish()
             warn_of_evictions(tracker.stats().evicted_flows)
         yield from take(table, schema)
@@ -125,6 +128,8 @@ def flows(
     inputs: Inputs,
     filter: Filter | str | None = None,
     *,
+    since: Time = None,
+    until: Time = None,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
@@ -132,37 +137,43 @@ def flows(
 
     `inputs` is a path, folder, pattern, binary file or bytes, or several. They are one run, so a
     flow can span captures. A damaged one draws a `CaptureWarning`. With `batches`, the result is
-    a reader that makes its rows as they are asked for.
+    a reader that makes its rows as they are asked for. `since` and `until` are as in `open`.
     """
-    return _tracked("flows", inputs, filter, batches, options)
+    return _tracked("flows", inputs, filter, window_of(since, until), batches, options)
 
 
 def http(
     inputs: Inputs,
     filter: Filter | str | None = None,
     *,
+    since: Time = None,
+    until: Time = None,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
     """Like `flows`, with the columns of `npfc http`: a row for each request with its response."""
-    return _tracked("http", inputs, filter, batches, options)
+    return _tracked("http", inputs, filter, window_of(since, until), batches, options)
 
 
 def dns(
     inputs: Inputs,
     filter: Filter | str | None = None,
     *,
+    since: Time = None,
+    until: Time = None,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
     """Like `flows`, with the columns of `npfc dns`: a row for each query and each response."""
-    return _tracked("dns", inputs, filter, batches, options)
+    return _tracked("dns", inputs, filter, window_of(since, until), batches, options)
 
 
 def packets(
     inputs: Inputs,
     filter: Filter | str | None = None,
     *,
+    since: Time = None,
+    until: Time = None,
     batches: bool = False,
     deep: bool = False,
     data: bool = False,
@@ -174,7 +185,7 @@ def packets(
     """
     check_filter(filter)
     table = _native.Table("packets with data" if data else "packets")
-    schema, files = schema_of(table), listed(inputs)
+    schema, window, files = schema_of(table), window_of(since, until), listed(inputs)
 
     def begin(reader: Reader) -> None:
         chosen = filter
@@ -183,7 +194,7 @@ def packets(
         table.select(None if chosen is None else chosen._handle, deep)
 
     def rows() -> Iterator[pyarrow.RecordBatch]:
-        yield from _read(table, schema, files, begin)
+        yield from _read(table, schema, files, window, begin)
         yield from take(table, schema)
 
     return _result(schema, rows(), batches)

@@ -3,13 +3,15 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import tempfile
 import uuid
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -20,14 +22,17 @@ from fsspec.implementations.local import LocalFileSystem
 
 from . import _native
 from ._capture import Reader, _compile
-from ._errors import CaptureError
+from ._errors import CaptureError, Error, FilterError
 from ._filter import ETHERNET
-from ._inputs import opened, start_of
+from ._inputs import opened
 from ._tables import Tracking, schema_of, take
 from ._tracker import Tracker
+from ._window import ALWAYS, Window
 
 # Of 64 packets. All shares' pieces together then take some tens of megabytes.
 _BATCHES_IN_PIECE = 4096
+# The start of a capture with no packets, which comes last.
+NEVER = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,9 @@ class Place:
         return isinstance(self.fs, LocalFileSystem)
 
     @contextmanager
-    def capture(self) -> Iterator[Reader]:
+    def capture(self, window: Window) -> Iterator[Reader]:
         if self.is_local():
-            with opened(self.path) as reader:
+            with opened(self.path, window) as reader:
                 yield reader
             return
         try:
@@ -57,7 +62,7 @@ class Place:
         except Exception as error:
             # Each file system has exceptions of its own.
             raise CaptureError(f"cannot open: {error!r}") from error
-        with file, opened(file) as reader:
+        with file, opened(file, window) as reader:
             yield reader
 
     @contextmanager
@@ -80,22 +85,29 @@ class Place:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make a filter. A set is the bytes of a list."""
+    """How to choose packets. A set is the bytes of a list."""
 
     expression: str | None
-    lists: Mapping[str, bytes]
+    lists: Mapping[str, bytes] = field(hash=False)
     deep: bool
     tunnels: bool
+    window: Window
 
     def handle(self, linktypes: Sequence[int] = (ETHERNET,)) -> _native.Handle | None:
-        if self.expression is None:
-            return None
-        with tempfile.TemporaryDirectory() as folder:
-            sets = {name: Path(folder, str(i)) for i, name in enumerate(self.lists)}
-            for name, path in sets.items():
-                path.write_bytes(self.lists[name])
-            options = {"sets": sets, "deep": self.deep, "tunnels": self.tunnels}
-            return _compile(self.expression, linktypes, **options)._handle
+        return _handle(self, tuple(linktypes))
+
+
+@lru_cache(maxsize=2)
+def _handle(recipe: Recipe, linktypes: tuple[int, ...]) -> _native.Handle | None:
+    """Kept from task to task, since a long list takes more time than a capture."""
+    if recipe.expression is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        sets = {name: Path(folder, str(i)) for i, name in enumerate(recipe.lists)}
+        for name, path in sets.items():
+            path.write_bytes(recipe.lists[name])
+        options = {"sets": sets, "deep": recipe.deep, "tunnels": recipe.tunnels}
+        return _compile(recipe.expression, linktypes, **options)._handle
 
 
 @dataclass
@@ -123,7 +135,11 @@ def _cause(error: CaptureError | OSError) -> str:
 
 
 def start(source: Place) -> int:
-    return start_of(source.capture)
+    """Rotated files sort by name only until the ring wraps, or the number gains a digit."""
+    with suppress(Error, OSError), source.capture(ALWAYS) as reader:
+        for packet in reader:
+            return packet.time_ns
+    return NEVER
 
 
 def sift(source: Place, recipe: Recipe, output: Place | None) -> Outcome:
@@ -131,13 +147,18 @@ def sift(source: Place, recipe: Recipe, output: Place | None) -> Outcome:
 
     def copy(fd: int) -> None:
         try:
-            with source.capture() as reader:
+            with source.capture(recipe.window) as reader:
                 outcome.opened = True
                 _native.sift(reader, recipe.handle(reader._linktypes), fd, str(output), counts)
         except (CaptureError, OSError) as error:
             if outcome.opened and not counts:
                 raise
             outcome.damage = _cause(error)
+        except FilterError as error:
+            # One capture of another link type must not cost the others' results.
+            if error._errno != errno.EPROTONOSUPPORT:
+                raise
+            outcome.opened, outcome.damage = False, f"the filter does not fit: {error.message}"
         outcome.packets, outcome.matches = counts or (0, 0)
 
     if output is None:
@@ -145,17 +166,19 @@ def sift(source: Place, recipe: Recipe, output: Place | None) -> Outcome:
         return outcome
     with output.created() as file:
         copy(file.fileno())
-    if outcome.opened:
+    if outcome.opened and (outcome.packets or not recipe.window.is_set()):
         outcome.output = output
     else:
         output.fs.rm_file(output.path)
     return outcome
 
 
-def _rounds(source: Place, digest: _native.Digest, outcome: Outcome) -> Iterator[None]:
+def _rounds(
+    source: Place, window: Window, digest: _native.Digest, outcome: Outcome
+) -> Iterator[None]:
     """Yields whenever pieces are due. A failure to write them is not the capture's."""
     try:
-        with source.capture() as reader:
+        with source.capture(window) as reader:
             outcome.opened = True
             while digest.read(reader, _BATCHES_IN_PIECE):
                 yield
@@ -171,7 +194,7 @@ def digest(source: Place, recipe: Recipe, shares: int, scratch: Place) -> Outcom
     digest, codec = _native.Digest(shares, recipe.tunnels, recipe.handle()), pyarrow.Codec("lz4")
     offset = 0
     with output.fs.open(output.path, "wb") as file:
-        for _ in _rounds(source, digest, outcome):
+        for _ in _rounds(source, recipe.window, digest, outcome):
             for share, pieces in enumerate(outcome.pieces):
                 piece = digest.take(share)
                 stored = codec.compress(piece, asbytes=True)

@@ -12,7 +12,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
@@ -31,6 +31,7 @@ from ._filter import Filter
 from ._sets import Members
 from ._tables import Tracking, tracker_for, warn_of_evictions
 from ._tasks import Outcome, Place, Recipe
+from ._window import Time, Window, window_of
 
 __all__ = ["Summary", "export_flows", "filter", "flows"]
 
@@ -66,6 +67,8 @@ def _files_at(place: Place) -> list[Place]:
         for match, info in matches.items()
         for name in (fs.find(match) if info["type"] == "directory" else [match])
         if "/." not in name[len(root.rstrip("/")) :]
+        # Opening a pipe would wait for its writer.
+        and not (place.is_local() and Path(name).is_fifo())
     }
     if not names:
         raise FileNotFoundError(errno.ENOENT, "no file is there", str(place))
@@ -73,7 +76,11 @@ def _files_at(place: Place) -> list[Place]:
 
 
 def _recipe(
-    expression: str | None, sets: Mapping[str, Members] | None, deep: bool, tunnels: bool
+    expression: str | None,
+    sets: Mapping[str, Members] | None,
+    deep: bool,
+    tunnels: bool,
+    window: Window,
 ) -> Recipe:
     """A mistake shows here, before any worker starts."""
     if not isinstance(expression, str | None):
@@ -86,13 +93,14 @@ def _recipe(
         if error._errno != errno.EPROTONOSUPPORT:
             raise
     lists = {name: "\n".join(members).encode() for name, members in checked.sets.items()}
-    return Recipe(expression, lists, deep, tunnels)
+    return Recipe(expression, lists, deep, tunnels, window)
 
 
 class _Job:
     def __init__(self, client: Client, groups: Sequence[Sequence[Place]], recipe: Recipe) -> None:
         self.client = client
         self.damaged: dict[str, str] = {}
+        recipe = replace(recipe, window=recipe.window.among(sum(map(len, groups))))
         # A task, since scattered data would be lost with its worker.
         self.recipe = client.submit(lambda: recipe, pure=False)
         self.sources = [source for group in groups for source in self._by_time(group)]
@@ -101,7 +109,7 @@ class _Job:
         if len(group) == 1:
             return group
         starts = self.client.map(_tasks.start, group, pure=False)
-        times = [0 if start.exception() else start.result() for start in starts]
+        times = [_tasks.NEVER if start.exception() else start.result() for start in starts]
         return [group[i] for i in sorted(range(len(group)), key=times.__getitem__)]
 
     def each(self, task: Callable[..., Outcome], *columns: Iterable[object]) -> list[Outcome]:
@@ -163,6 +171,8 @@ def filter(
     *,
     output: _Url | None = None,
     sets: Mapping[str, Members] | None = None,
+    since: Time = None,
+    until: Time = None,
     deep: bool = False,
     tunnels: bool = True,
     client: Client | None = None,
@@ -171,12 +181,14 @@ def filter(
     """Count the packets that an expression keeps, and with `output` write them to that folder.
 
     `inputs` is an fsspec URL of a file, folder or pattern, or several. Each capture gets an output
-    of its own. Without `client`, Dask's current one is used, or else a local cluster.
+    of its own, unless it has nothing from `since` to `until`, which are as in `npfilter.open`.
+    Without `client`, Dask's current one is used, or else a local cluster.
     """
     folder = None if output is None else _place(output, storage_options)
     if folder is not None:
         _check_empty(folder)
-    with _job(inputs, _recipe(filter, sets, deep, tunnels), client, storage_options) as job:
+    recipe = _recipe(filter, sets, deep, tunnels, window_of(since, until))
+    with _job(inputs, recipe, client, storage_options) as job:
         outputs = [None] * len(job.sources) if folder is None else _outputs(job.sources, folder)
         outcomes = job.each(_tasks.sift, outputs)
     files = [str(outcome.output) for outcome in outcomes if outcome.output]
@@ -238,6 +250,8 @@ def flows(
     filter: str | None = None,
     *,
     sets: Mapping[str, Members] | None = None,
+    since: Time = None,
+    until: Time = None,
     shares: int | None = None,
     scratch: _Url | None = None,
     client: Client | None = None,
@@ -250,7 +264,7 @@ def flows(
     headers pass through the folder `scratch`, which on a local cluster may be left out.
     """
     tracker_for("flows", options).close()
-    recipe = _recipe(filter, sets, True, options.get("tunnels", True))
+    recipe = _recipe(filter, sets, True, options.get("tunnels", True), window_of(since, until))
     with (
         _job(inputs, recipe, client, storage_options) as job,
         _scratch(scratch, job.client, storage_options) as folder,
@@ -265,6 +279,8 @@ def export_flows(
     *,
     output: _Url,
     sets: Mapping[str, Members] | None = None,
+    since: Time = None,
+    until: Time = None,
     shares: int | None = None,
     scratch: _Url | None = None,
     client: Client | None = None,
@@ -276,7 +292,7 @@ def export_flows(
     That is also the default for `scratch`.
     """
     tracker_for("export_flows", options).close()
-    recipe = _recipe(filter, sets, True, options.get("tunnels", True))
+    recipe = _recipe(filter, sets, True, options.get("tunnels", True), window_of(since, until))
     parts = _place(output, storage_options)
     _check_empty(parts)
     with (

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Rotated files sort by name only until the ring wraps, or the number gains a digit. */
+#include "libnpf/abi.h"
+#include "libnpf/archive/find.h"
+#include "libnpf/capture/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HELPERS_MAX 7
+#define FILES_PER_HELPER 16
+
+/* Each thread takes the next file that none has taken, and writes only to that one's entry. */
+struct dating {
+	struct npf_finds *finds;
+	atomic_size_t next;
+};
+
+static int64_t start_of(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	int64_t times[NPF_BATCH_MAX] = { INT64_MAX };
+	const struct npf_batch *batch;
+	struct npf_reader *reader;
+
+	if (fd < 0)
+		return INT64_MAX;
+	if (!npf_reader_open(fd, NULL, &reader, NULL) && npf_reader_next(reader, &batch, NULL) > 0)
+		npf_reader_times(reader, times);
+	npf_reader_close(reader);
+	close(fd);
+	return times[0];
+}
+
+static void *date_some(void *context)
+{
+	struct dating *dating = context;
+
+	for (size_t i; (i = dating->next++) < dating->finds->count;)
+		dating->finds->all[i].start_ns = start_of(dating->finds->all[i].path);
+	return NULL;
+}
+
+static void date_all(struct npf_finds *finds)
+{
+	struct dating dating = { finds, 0 };
+	pthread_t helpers[HELPERS_MAX];
+	sigset_t all, before;
+	size_t count = 0, spare;
+	cpu_set_t cpus;
+
+	spare = sched_getaffinity(0, sizeof(cpus), &cpus) ? 0 : (size_t)CPU_COUNT(&cpus) - 1;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	while (count < HELPERS_MAX && count < spare && count < finds->count / FILES_PER_HELPER &&
+	       !pthread_create(&helpers[count], NULL, date_some, &dating))
+		count++;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	date_some(&dating);
+	while (count)
+		pthread_join(helpers[--count], NULL);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct npf_found *a = left, *b = right;
+
+	if (a->start_ns != b->start_ns)
+		return a->start_ns < b->start_ns ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+static int report(struct npf_finds *finds, npf_path_fn *fn, void *context)
+{
+	int ret = 0;
+
+	if (finds->count > 1) {
+		date_all(finds);
+		qsort(finds->all, finds->count, sizeof(*finds->all), by_start);
+	}
+	for (size_t i = 0; i < finds->count && !ret; i++)
+		ret = fn(context, finds->all[i].path);
+	return ret;
+}
+
+static int by_path(const void *left, const void *right)
+{
+	return strcmp(((const struct npf_found *)left)->path,
+		      ((const struct npf_found *)right)->path);
+}
+
+/* A pattern may match both a file and its folder. */
+static void drop_repeats(struct npf_finds *finds)
+{
+	size_t kept = 1;
+
+	qsort(finds->all, finds->count, sizeof(*finds->all), by_path);
+	for (size_t i = 1; i < finds->count; i++) {
+		if (by_path(&finds->all[kept - 1], &finds->all[i]))
+			finds->all[kept++] = finds->all[i];
+		else
+			free(finds->all[i].path);
+	}
+	finds->count = kept;
+}
+
+int npf_archive_list(const char *name, npf_path_fn *fn, void *context, struct npf_diag *diag)
+{
+	struct npf_finds finds = { 0 };
+	struct stat file;
+	int err = stat(name, &file) ? errno : 0, ret;
+
+	if (!err && !S_ISDIR(file.st_mode))
+		return fn(context, name);
+	if (err && !strpbrk(name, "*?["))
+		return npf_fail(diag, -err, 0, "%s", strerror(err));
+	ret = npf_find(&finds, name, diag);
+	if (!ret && finds.count) {
+		drop_repeats(&finds);
+		ret = report(&finds, fn, context);
+	} else if (!ret) {
+		ret = npf_fail(diag, -ENOENT, 0, err ? "no file matches" : "no file is there");
+	}
+	npf_finds_free(&finds);
+	return ret;
+}

@@ -18,6 +18,7 @@
 #define CHANGE_NS 10000 /* as the Scap paper gives it */
 #define TICK_NS 100000000
 #define PENDING (1 << 16)
+#define LONG_FLOW 1000 /* packets */
 
 static struct i82599 hardware;
 static struct change {
@@ -32,8 +33,9 @@ static struct npf_tracker *tracker;
 static u64 cutoff;
 static struct {
 	u64 packets, bytes, admitted, admitted_bytes;
-	u64 needed, unmatchable, udp, watched; /* without a NIC */
-	u64 sum, flows, flow_bytes;
+	u64 tcp, admitted_tcp;
+	u64 needed, unmatchable, udp, early_acks, watched; /* without a NIC */
+	u64 sum, flows, flow_bytes, long_flows, long_packets;
 } counts;
 
 static int delay_change(const struct ethtool_rxnfc *request)
@@ -57,7 +59,7 @@ static void apply_changes(void)
 	}
 }
 
-/* For each direction of a connection, the packets that nobody needs. */
+/* For each direction of a connection, the packets past the cutoff. */
 static u64 *spares_of(const struct npf_event *event)
 {
 	if (!*event->state && !(*event->state = calloc(2, sizeof(u64))))
@@ -82,6 +84,8 @@ static void count_needed(const struct npf_event *event)
 		counts.unmatchable++;
 	else if (info.protocol == NPF_IP_UDP)
 		counts.udp++;
+	else if (info.offset < cutoff)
+		counts.early_acks++;
 	else
 		spares_of(event)[info.direction]++;
 }
@@ -89,6 +93,7 @@ static void count_needed(const struct npf_event *event)
 static int on_event(void *context, const struct npf_event *event)
 {
 	struct npf_stream_info info = { .size = sizeof(info) };
+	u64 packets = 0;
 
 	(void)context;
 	if (event->kind == NPF_EVENT_PACKET)
@@ -99,6 +104,11 @@ static int on_event(void *context, const struct npf_event *event)
 		npf_stream_get(i ? npf_stream_opposite(event->stream) : event->stream, &info);
 		counts.flow_bytes += info.bytes;
 		counts.flows += i;
+		packets += info.packets;
+	}
+	if (packets >= LONG_FLOW) {
+		counts.long_flows++;
+		counts.long_packets += packets;
 	}
 	if (event->kind == NPF_EVENT_CLOSE && *event->state) {
 		u64 *spares = spares_of(event);
@@ -127,17 +137,21 @@ static void offer(const u8 *data, u32 caplen, u32 length, int64_t time_ns)
 {
 	static struct npf_batch batch = { 1, NPF_LINK_ETHERNET };
 	const struct i82599_rule *rule;
+	struct i82599_input input;
+	bool tcp = i82599_parse(&hardware, data, caplen, &input) && input.protocol == NPF_IP_TCP;
 
 	if (card.nic && time_ns / TICK_NS != now_ns / TICK_NS)
 		npf_nic_tick(card.nic, time_ns);
 	now_ns = time_ns;
 	apply_changes();
 	counts.packets++;
+	counts.tcp += tcp;
 	counts.bytes += length;
 	rule = i82599_match(&hardware, data, caplen);
 	if (rule && rule->action == RX_CLS_FLOW_DISC)
 		return;
 	counts.admitted++;
+	counts.admitted_tcp += tcp;
 	counts.admitted_bytes += length;
 	batch.data[0] = data;
 	batch.caplen[0] = caplen;
@@ -210,13 +224,18 @@ int main(int argc, char **argv)
 	PRINT(counts, bytes);
 	PRINT(counts, admitted);
 	PRINT(counts, admitted_bytes);
+	PRINT(counts, tcp);
+	PRINT(counts, admitted_tcp);
 	PRINT(counts, needed);
 	PRINT(counts, unmatchable);
 	PRINT(counts, udp);
+	PRINT(counts, early_acks);
 	PRINT(counts, watched);
 	PRINT(counts, sum);
 	PRINT(counts, flows);
 	PRINT(counts, flow_bytes);
+	PRINT(counts, long_flows);
+	PRINT(counts, long_packets);
 	PRINT(stats, installed);
 	PRINT(stats, evicted);
 	return 0;

@@ -38,13 +38,14 @@ NPF_API int npf_nic_print(struct npf_filter *filter, const struct npf_nic_opts *
  * Install those of the filter's drop and queue rules that lose no frame that it keeps, and follow
  * its commits. Fails with -EPERM without CAP_NET_ADMIN, -ENOTSUP if the driver is not ixgbe or
  * has ntuple off, and -EBUSY if another process has the port or its rules have another mask.
+ * The capture must be of Ethernet, and follow nothing.
  */
 NPF_API int npf_nic_offload_filter(struct npf_filter *filter, const struct npf_nic_opts *opts,
 				   struct npf_nic **nic, struct npf_diag *diag);
 
 /*
  * Likewise for flows that no module wants, and for streams that pass their cutoff or are
- * discarded. Call it after the modules are attached, and before npf_live_set_tracker().
+ * discarded. Call it before npf_live_set_tracker(). The modules and settings are then fixed.
  */
 NPF_API int npf_nic_offload_tracker(struct npf_tracker *tracker, const struct npf_nic_opts *opts,
 				    struct npf_nic **nic, struct npf_diag *diag);

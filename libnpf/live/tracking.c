@@ -30,16 +30,10 @@ static u32 list_filters(const struct npf_tracker *tracker, struct npf_filter **f
 /* How much of a stream can be wanted, whatever the rules and the callbacks say. */
 static s64 ceiling_of(const struct npf_tracker *tracker)
 {
-	u64 most = 0;
+	u64 most = npf_tracker_ceiling(tracker);
 
-	if (tracker->frames | tracker->datagrams | tracker->keepers ||
-	    (tracker->data && !(tracker->opts.flags & NPF_TRACKER_FIRM_CUTOFF)))
+	if (tracker->frames | tracker->datagrams | tracker->keepers)
 		return NPF_NO_LIMIT;
-	npf_for_each_bit(i, tracker->data) {
-		u64 cutoff = tracker->subscribers[i].delivery.cutoff;
-
-		most = cutoff > most ? cutoff : most;
-	}
 	return most <= CEILING_MAX ? (s64)most : NPF_NO_LIMIT;
 }
 

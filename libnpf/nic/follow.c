@@ -109,7 +109,7 @@ static void after_commit(struct npf_watcher *watcher, const struct npf_commit *c
 	if (nic->tracker)
 		return;
 	pthread_mutex_lock(&nic->lock);
-	npf_port_mend(&nic->port);
+	npf_port_mend(&nic->port, true);
 	limits = limits_of(&nic->port);
 	if (!npf_view_take(&view, followed->filter, NULL, published))
 		plan = npf_fdir_plan(&view.filter, &limits);
@@ -226,6 +226,13 @@ int npf_nic_follow(struct npf_nic *nic, struct npf_filter *filter, struct npf_di
 	else
 		enlist_modules(nic, &panel);
 	for (u32 i = 0; i < nic->followed_count; i++) {
+		/* A proof for Ethernet says nothing of `inbound`, say, in a cooked capture. */
+		if (nic->followed[i].filter->opts.linktype != NPF_LINK_ETHERNET) {
+			nic->followed_count = 0;
+			return filter ? npf_fail(diag, -EINVAL, 0,
+						 "a NIC takes only a filter for Ethernet")
+				      : 0;
+		}
 		if (!npf_target_for(nic->followed[i].filter, NPF_LINK_ETHERNET))
 			return npf_no_memory(diag);
 	}

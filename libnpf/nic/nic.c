@@ -105,6 +105,8 @@ static int start(struct npf_nic *nic, struct npf_filter *filter, bool ticks, str
 		result = npf_nic_watch(nic, ticks, diag);
 	if (result < 0)
 		return result;
+	if (nic->tracker)
+		nic->tracker->has_nic = true;
 	npf_nic_warn(&nic->opts, "%s: what the NIC now drops is lost to the whole host", name);
 	return 0;
 }

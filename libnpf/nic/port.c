@@ -14,7 +14,7 @@ static void note_foreign(struct npf_port *port, u32 location, const struct npf_f
 	port->values[location] = rule->value;
 	port->foreign_mask = rule->mask;
 	port->foreign_count++;
-	port->table.room--;
+	port->table.room -= !port->journal->ours[location];
 }
 
 static bool is_taken(const struct npf_port *port, u32 location)
@@ -26,7 +26,9 @@ static bool is_taken(const struct npf_port *port, u32 location)
 static bool has_value(const struct npf_port *port, const struct npf_fdir_bits *value, u32 except)
 {
 	for (u32 i = 0; i < NPF_FDIR_RULES; i++) {
-		if (npf_fdir_equal(&port->values[i], value) && is_taken(port, i) && i != except)
+		if ((port->foreign[i] && npf_fdir_equal(&port->values[i], value)) ||
+		    (port->journal->ours[i] && i != except &&
+		     npf_fdir_equal(&port->journal->rules[i].value, value)))
 			return true;
 	}
 	return false;
@@ -73,11 +75,16 @@ static int insert(struct npf_fdir_port *table, const struct npf_fdir_rule *rule)
 		port->refused++;
 		return port->error = err;
 	}
-	port->values[location] = rule->value;
 	port->installed++;
 	port->count++;
 	table->room--;
 	return location;
+}
+
+static bool is_ours(const struct npf_port *port, u32 location, const struct npf_fdir_rule *rule)
+{
+	return port->journal->ours[location] &&
+	       !memcmp(rule, &port->journal->rules[location], sizeof(*rule));
 }
 
 /* Returns 1 if the rule was still there. It goes with the link, and others may replace it. */
@@ -85,7 +92,7 @@ static int withdraw(struct npf_port *port, u32 location)
 {
 	struct npf_fdir_rule rule;
 	int err = npf_ethtool_get(&port->ethtool, location, &rule);
-	bool there = !err && !memcmp(&rule, &port->journal->rules[location], sizeof(rule));
+	bool there = !err && is_ours(port, location, &rule);
 
 	if (there)
 		err = npf_ethtool_delete(&port->ethtool, location);
@@ -104,7 +111,7 @@ static int remove_rule(struct npf_fdir_port *table, u32 location)
 	if (result < 0)
 		return result;
 	port->count--;
-	table->room++;
+	table->room += !port->foreign[location];
 	return 0;
 }
 
@@ -174,8 +181,18 @@ int npf_port_open(struct npf_port *port, const char *folder, struct npf_diag *di
 		   : 0;
 }
 
+/* Whether a rule of ours is known not to be in its place. Another's may then be in any of them. */
+static bool is_disturbed(const struct npf_port *port, const bool taken[NPF_FDIR_RULES])
+{
+	for (u32 location = 0; location < NPF_FDIR_RULES; location++) {
+		if (port->journal->ours[location] && (!taken[location] || port->foreign[location]))
+			return true;
+	}
+	return false;
+}
+
 /* Marks in `taken` the locations that hold anybody's rule. */
-static int read_table(struct npf_port *port, bool taken[NPF_FDIR_RULES])
+static int read_table(struct npf_port *port, bool taken[NPF_FDIR_RULES], bool thorough)
 {
 	int result = npf_ethtool_queues(&port->ethtool);
 
@@ -185,14 +202,16 @@ static int read_table(struct npf_port *port, bool taken[NPF_FDIR_RULES])
 	result = npf_ethtool_list(&port->ethtool, taken);
 	if (result < 0)
 		return result;
+	thorough |= is_disturbed(port, taken);
 	memset(port->foreign, 0, sizeof(port->foreign));
-	port->table.room += port->foreign_count;
+	port->table.room = NPF_FDIR_RULES - port->count;
 	port->foreign_count = 0;
 	for (u32 location = 0; location < NPF_FDIR_RULES; location++) {
 		struct npf_fdir_rule rule;
 
-		if (taken[location] && !port->journal->ours[location] &&
-		    !npf_ethtool_get(&port->ethtool, location, &rule))
+		if (taken[location] && (thorough || !port->journal->ours[location]) &&
+		    !npf_ethtool_get(&port->ethtool, location, &rule) &&
+		    !is_ours(port, location, &rule))
 			note_foreign(port, location, &rule);
 	}
 	return result;
@@ -210,11 +229,11 @@ static int put_back(struct npf_port *port, u32 location)
 	return npf_ethtool_insert(&port->ethtool, location, rule);
 }
 
-void npf_port_mend(struct npf_port *port)
+void npf_port_mend(struct npf_port *port, bool thorough)
 {
 	bool taken[NPF_FDIR_RULES] = { false }, ready;
 
-	if (port->undone || read_table(port, taken) < 0)
+	if (port->undone || read_table(port, taken, thorough) < 0)
 		return;
 	/* The NIC's table is set up only when the interface comes up. */
 	ready = npf_ethtool_link(&port->ethtool) > 0;
@@ -245,7 +264,7 @@ int npf_port_survey(struct npf_port *port, struct npf_diag *diag)
 			"%s: ntuple is off; 'ethtool -K %s ntuple on' turns it on, and resets the port",
 			name, name);
 	if (result > 0)
-		result = read_table(port, taken);
+		result = read_table(port, taken, true);
 	return result < 0 ? npf_fail(diag, result, 0, "%s: cannot read its rules: %s", name,
 				     strerror(-result))
 			  : 0;

@@ -23,7 +23,7 @@ struct npf_port {
 	u32 foreign_count;
 	struct npf_fdir_bits foreign_mask;
 	bool foreign[NPF_FDIR_RULES];
-	struct npf_fdir_bits values[NPF_FDIR_RULES]; /* theirs and ours */
+	struct npf_fdir_bits values[NPF_FDIR_RULES];
 };
 
 /*
@@ -37,9 +37,10 @@ int npf_port_survey(struct npf_port *port, struct npf_diag *diag);
 
 /*
  * Catch up with what others have done to the table. Put back the rules that have gone, as all do
- * with the link, and try again to remove those that are stuck.
+ * with the link, and try again to remove those that are stuck. If `thorough`, read our own
+ * rules back even if none has gone, which takes a call for each.
  */
-void npf_port_mend(struct npf_port *port);
+void npf_port_mend(struct npf_port *port, bool thorough);
 
 /* Make RSS symmetric, and give its table. */
 int npf_port_set_key(struct npf_port *port, struct npf_rss *rss);

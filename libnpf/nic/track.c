@@ -67,7 +67,7 @@ int npf_nic_track(struct npf_nic *nic, const struct npf_rss *rss, struct npf_dia
 	streams->config = &tracker->config;
 	streams->flex = nic->flex;
 	streams->tunnels = !(tracker->opts.flags & NPF_TRACKER_NO_TUNNELS);
-	streams->firm = tracker->opts.flags & NPF_TRACKER_FIRM_CUTOFF;
+	streams->ceiling = npf_tracker_ceiling(tracker);
 	npf_leases_init(&streams->leases, &nic->port.table);
 	if (rss)
 		npf_balance_init(&streams->balance, rss->table, rss->entries);

@@ -21,7 +21,7 @@ static void tick(struct npf_nic *nic, u64 now)
 		npf_leases_advance(&nic->streams->leases, now);
 	if (now - nic->mended >= SECOND) {
 		nic->mended = now;
-		npf_port_mend(&nic->port);
+		npf_port_mend(&nic->port, false);
 	}
 	npf_nic_complain(nic);
 }

@@ -70,8 +70,9 @@ static void set_shared(struct npf_tracker *tracker, u32 setting, u64 value)
 
 static int too_late(struct npf_diag *diag)
 {
-	return npf_fail(diag, -EBUSY, 0,
-			"settings are fixed once packets have come, or a capture has the tracker");
+	return npf_fail(
+		diag, -EBUSY, 0,
+		"settings are fixed once packets have come, or a capture or NIC has the tracker");
 }
 
 int npf_tracker_set(struct npf_tracker *tracker, uint32_t module, uint32_t setting, uint64_t value,
@@ -80,7 +81,7 @@ int npf_tracker_set(struct npf_tracker *tracker, uint32_t module, uint32_t setti
 	u32 first = module ? module - 1 : 0, end = module ? module : tracker->count;
 	const char *fault = module ? NULL : npf_setting_fault(&tracker->delivery, setting, value);
 
-	if (tracker->started || tracker->sealed)
+	if (npf_tracker_is_fixed(tracker))
 		return too_late(diag);
 	if (module > tracker->count)
 		return npf_fail(diag, -EINVAL, 0, "there is no module %u", module);
@@ -119,7 +120,7 @@ int npf_tracker_set_policy(struct npf_tracker *tracker, const struct npf_member 
 	size_t size = address_size(hosts->kind);
 	int borrow = 0;
 
-	if (tracker->started || tracker->sealed)
+	if (npf_tracker_is_fixed(tracker))
 		return too_late(diag);
 	if (fault)
 		return npf_fail(diag, -EINVAL, 0, "%s", fault);

@@ -158,10 +158,10 @@ void npf_tracker_free(struct npf_tracker *tracker)
 static int check_module(const struct npf_tracker *tracker, const struct npf_module *module,
 			struct npf_diag *diag)
 {
-	if (tracker->started || tracker->sealed)
+	if (npf_tracker_is_fixed(tracker))
 		return npf_fail(
 			diag, -EBUSY, 0,
-			"modules are fixed once packets have come, or a capture has the tracker");
+			"modules are fixed once packets have come, or a capture or NIC has the tracker");
 	if (tracker->count == NPF_MODULES_MAX)
 		return npf_fail(diag, -E2BIG, 0, "there can be %d modules at most",
 				NPF_MODULES_MAX);

@@ -121,7 +121,8 @@ struct npf_tracker {
 	u32 priority, policy;
 	struct npf_host_policy *policies; /* narrowest first */
 	size_t policy_count;
-	bool sealed; /* a capture relies on the modules and settings */
+	bool sealed;  /* a capture relies on the modules and settings */
+	bool has_nic; /* whose rules do too */
 	struct npf_hints hints;
 
 	/* The feeder's own. */
@@ -165,6 +166,27 @@ NPF_INLINE u64 npf_cutoff_granted(const struct npf_stream *stream, u64 cutoff)
 	return stream->worker->tracker->opts.flags & NPF_TRACKER_FIRM_CUTOFF && own < cutoff
 		       ? own
 		       : cutoff;
+}
+
+/* How much of a stream's data can be wanted, whatever the rules and the callbacks say. */
+NPF_INLINE u64 npf_tracker_ceiling(const struct npf_tracker *tracker)
+{
+	u64 most = 0;
+
+	if (tracker->data && !(tracker->opts.flags & NPF_TRACKER_FIRM_CUTOFF))
+		return NPF_UNLIMITED;
+	npf_for_each_bit(i, tracker->data) {
+		u64 cutoff = tracker->subscribers[i].delivery.cutoff;
+
+		most = cutoff > most ? cutoff : most;
+	}
+	return most;
+}
+
+/* Whether it is too late for modules and settings. */
+NPF_INLINE bool npf_tracker_is_fixed(const struct npf_tracker *tracker)
+{
+	return tracker->started || tracker->sealed || tracker->has_nic;
 }
 
 NPF_INLINE u32 npf_protocol_of(const struct npf_datagram *datagram)

@@ -22,6 +22,7 @@ struct npf_fdir_flow {
 	u32 segments[2]; /* the largest payload seen */
 	u16 headers;	 /* bytes of IP and TCP header in a packet */
 	bool dropped[2]; /* at some time */
+	bool passed[2];	 /* nobody can want more of it */
 	bool steered;
 	u8 queue;
 };
@@ -206,11 +207,15 @@ static void drop(struct npf_fdir_streams *streams, const struct npf_flow *flow,
 				1 + streams->flex, longest_lease(streams, flow));
 }
 
-/* A cutoff that has only just been reached may yet be raised. */
-static bool is_given_up(const struct npf_fdir_streams *streams, const struct npf_half *half)
+/* A cutoff that has only just been reached may yet be raised. `record` may be NULL. */
+static bool is_given_up(const struct npf_fdir_streams *streams, const struct npf_flow *flow,
+			const struct npf_fdir_flow *record, u32 direction)
 {
+	const struct npf_half *half = &flow->halves[direction];
+
 	return !(half->state & NPF_HALF_WANTED) &&
-	       (streams->firm || half->discarded || !(half->state & NPF_HALF_CUT));
+	       (!(half->state & NPF_HALF_CUT) || half->offset >= streams->ceiling ||
+		(record && record->passed[direction]));
 }
 
 /*
@@ -219,11 +224,11 @@ static bool is_given_up(const struct npf_fdir_streams *streams, const struct npf
  * often the larger, and the next connection on these ports is then seen from its first packet.
  */
 static void drop_larger(struct npf_fdir_streams *streams, const struct npf_flow *flow,
-			struct npf_fdir_flow *record, u32 sender)
+			struct npf_fdir_flow *record)
 {
 	const u64 *sizes = record->reached;
-	bool up = !sender || is_given_up(streams, &flow->halves[0]);
-	bool down = sender || is_given_up(streams, &flow->halves[1]);
+	bool up = is_given_up(streams, flow, record, 0);
+	bool down = is_given_up(streams, flow, record, 1);
 	/* The margin keeps two streams of one size from taking turns. */
 	u64 rival = !down ? 0 : npf_lease_drops(&record->leases[0]) ? sizes[1] : 2 * sizes[1];
 	u32 larger = !(up && sizes[0] > REQUEST_MAX && sizes[0] > rival);
@@ -245,21 +250,22 @@ bool npf_fdir_streams_spare(struct npf_fdir_streams *streams, const struct npf_f
 	if (streams->stopped || !is_matchable(streams, &flow->tuple) ||
 	    d->tcp_flags & NPF_TCP_CONTROL || (streams->flex && d->transport != FLEX_TRANSPORT))
 		return false;
-	if (d->end == d->payload && !is_given_up(streams, &flow->halves[direction]))
+	if (d->end == d->payload && !is_given_up(streams, flow, NULL, direction))
 		return false;
 	record = make(streams, flow);
 	if (!record)
 		return false;
 	note_acks(record, flow);
+	record->passed[direction] = true;
 	record->headers = d->payload - d->network;
 	if (d->frames == 1 && d->end - d->payload > record->segments[direction])
 		record->segments[direction] = d->end - d->payload;
 	if (flow->tuple.protocol == NPF_IP_TCP && !streams->flex) {
-		drop_larger(streams, flow, record, direction);
+		drop_larger(streams, flow, record);
 		return true;
 	}
 	drop(streams, flow, record, direction);
-	if (streams->flex && is_given_up(streams, &flow->halves[!direction]))
+	if (streams->flex && is_given_up(streams, flow, record, !direction))
 		drop(streams, flow, record, !direction);
 	return true;
 }

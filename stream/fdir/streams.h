@@ -15,7 +15,7 @@ struct npf_fdir_streams {
 	const struct npf_shard_config *config;
 	bool flex;    /* the flex bytes are TCP's offset and flags */
 	bool tunnels; /* the tracker looks into them */
-	bool firm;    /* no cutoff is raised */
+	u64 ceiling;  /* no cutoff can be raised above it */
 
 	bool stopped;
 	struct npf_leases leases;
@@ -26,8 +26,7 @@ struct npf_fdir_streams {
 	struct npf_fdir_flow *buckets[];
 };
 
-/* Lowers `memory` to the most that it will take. It goes to npf_free() once all flows have closed.
- */
+/* Lowers `memory` to the most that it takes. It goes to npf_free() once all flows have closed. */
 struct npf_fdir_streams *npf_fdir_streams_new(u64 *memory);
 
 /* The mask of all their rules. */

@@ -115,15 +115,17 @@ static bool ends_handshake(const struct npf_flow *flow, const struct npf_datagra
 }
 
 void npf_offload_after(struct npf_shard *shard, const struct npf_datagram *d, bool fresh,
-		       bool unwanted)
+		       bool unwanted, u64 offset)
 {
 	const struct npf_sink *sink = &shard->config.sink;
 	struct npf_flow *flow = shard->flow;
 	u32 direction = d->side ^ flow->initiator;
+	const struct npf_half *half = &flow->halves[direction];
 	bool bare = d->end == d->payload;
-	/* Until a byte has been missed, a callback may still raise the cutoff. */
-	bool spare = unwanted && (!bare || ends_handshake(flow, d, direction)) && !flow->ending &&
-		     !(flow->halves[direction].state & NPF_HALF_WANTED) &&
+	/* Until a byte has been missed, which a repeated one is not, the cutoff may be raised. */
+	bool missed = !(half->state & NPF_HALF_CUT) || half->offset > offset;
+	bool spare = unwanted && (bare ? ends_handshake(flow, d, direction) : missed) &&
+		     !flow->ending && !(half->state & NPF_HALF_WANTED) &&
 		     !(sink->packet && (!sink->watches || sink->watches(shard)));
 
 	for (struct npf_offload *offload = shard->config.offloads; offload;

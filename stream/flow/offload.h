@@ -62,8 +62,9 @@ struct npf_offload {
 struct npf_shard;
 
 void npf_offload_before(struct npf_shard *shard, const struct npf_datagram *d);
+/* `unwanted` and `offset` are of the packet's stream, as it was before. */
 void npf_offload_after(struct npf_shard *shard, const struct npf_datagram *d, bool fresh,
-		       bool unwanted);
+		       bool unwanted, u64 offset);
 void npf_offload_collect(struct npf_shard *shard, enum npf_occasion occasion,
 			 const struct npf_datagram *d);
 /* Close it for the offloads, and tell the sink nothing. */

@@ -153,6 +153,7 @@ NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 
 	struct npf_half *half;
 	u32 direction, fate;
 	bool fresh, unwanted;
+	u64 offset;
 
 	if (flow && unlikely(flow->extra || shard->now - flow->seen >= shard->least_timeout) &&
 	    !npf_flow_age(shard))
@@ -185,6 +186,7 @@ NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 
 		flow->halves[!direction].state |= NPF_HALF_ACKED;
 	}
 	unwanted = !(half->state & NPF_HALF_WANTED);
+	offset = half->offset;
 	if (unlikely(!(flow->state & NPF_FLOW_WANTED))) {
 		/* Only to know when the connection ends, and when another takes its ports. */
 		if (d->tuple.protocol == NPF_IP_TCP)
@@ -200,7 +202,7 @@ NPF_INLINE u32 track(struct npf_shard *shard, const struct npf_datagram *d, u32 
 			npf_flow_tidy(shard);
 	}
 	if (unlikely(offloads))
-		npf_offload_after(shard, d, fresh, unwanted);
+		npf_offload_after(shard, d, fresh, unwanted, offset);
 	return fate;
 }
 

@@ -195,6 +195,57 @@ TEST(rules_come_back_with_the_link_but_yield_to_others)
 	assert_int_equal(card.chip.count, 0);
 }
 
+TEST(a_rule_that_has_taken_the_place_of_ours_is_not_shadowed)
+{
+	assert_int_equal(card_offload(rig_filter(two_hosts), NULL), 0);
+	for (u32 round = 0; round < 2; round++) {
+		bounce_link();
+		add_foreign(0, 2 - round, ~0u);
+		npf_nic_tick(card.nic, (round + 1) * SECOND);
+		assert_int_equal(card.chip.duplicates, 0);
+		assert_false(drops(2 - round));
+	}
+	bounce_link();
+	add_foreign(0, 0, 0xffffff00);
+	npf_nic_tick(card.nic, 3 * SECOND);
+	assert_int_equal(card_stats().refused, 0);
+	i82599_delete(&card.chip, 0);
+	npf_nic_tick(card.nic, 4 * SECOND);
+	assert_true(drops(1) && drops(2));
+}
+
+TEST(modules_and_cutoffs_are_fixed_once_the_nic_relies_on_them)
+{
+	struct npf_module module = { sizeof(module) };
+
+	recorder_prepare(&rig.recorders[1], &module);
+	rig_new();
+	rig_record(.filter = rig_filter("bad: tcp and host 10.0.0.1 => drop\nrest: tcp\n"));
+	assert_int_equal(card_offload(NULL, rig.tracker), 0);
+	assert_int_equal(npf_tracker_attach(rig.tracker, &module, NULL), -EBUSY);
+	assert_int_equal(npf_tracker_set(rig.tracker, 0, NPF_SETTING_CUTOFF, 1, NULL), -EBUSY);
+}
+
+TEST(a_filter_for_another_link_type_gets_no_rule)
+{
+	const struct npf_compile_opts opts = { sizeof(opts), NPF_LINK_LINUX_SLL };
+	struct npf_actions drop = { sizeof(drop), NPF_ACTION_DROP };
+	struct npf_rule_opts dropping = { sizeof(dropping), .actions = &drop };
+	struct npf_filter *filter;
+
+	assert_int_equal(npf_compile("inbound", &opts, &filter, NULL), 0);
+	assert_int_equal(npf_rule_add(filter, "tcp and host 10.0.0.1", &dropping, NULL, NULL), 0);
+	assert_int_equal(card_offload(filter, NULL), -EINVAL);
+	assert_non_null(strstr(card.diag.message, "Ethernet"));
+	rig_new();
+	rig_record(.filter = filter);
+	assert_int_equal(card_offload(NULL, rig.tracker), 0);
+	assert_int_equal(card.chip.count, 0);
+	card_close();
+	rig_clear(NULL);
+	npf_filter_free(filter);
+}
+
 TEST(an_edit_does_not_shadow_a_rule_that_came_later)
 {
 	struct npf_actions drop = { sizeof(drop), NPF_ACTION_DROP };
@@ -237,6 +288,9 @@ int main(void)
 		CASE(an_unsafe_rule_goes_before_the_edit_counts),
 		CASE(a_flow_is_kept_if_either_direction_or_module_wants_it),
 		CASE(rules_come_back_with_the_link_but_yield_to_others),
+		CASE(a_rule_that_has_taken_the_place_of_ours_is_not_shadowed),
+		CASE(modules_and_cutoffs_are_fixed_once_the_nic_relies_on_them),
+		CASE(a_filter_for_another_link_type_gets_no_rule),
 		CASE(an_edit_does_not_shadow_a_rule_that_came_later),
 		CASE(a_fork_does_not_keep_the_port),
 	};

@@ -205,7 +205,20 @@ static void check_frames(struct npf_filter *filter)
 			fail_msg("the NIC takes frame %td from this filter:\n%s", frame - frames,
 				 story);
 	}
-	assert_int_equal(card.chip.duplicates + card.chip.replaced + card_stats().refused, 0);
+}
+
+static struct npf_filter *edited;
+static u32 changes, instants;
+
+/* Within a commit: the table as it stands before a change, against the rules that count by then. */
+static int check_instant(const struct ethtool_rxnfc *request)
+{
+	(void)request;
+	if (changes++ < 2 || one_in(&rng, changes)) {
+		check_frames(edited);
+		instants++;
+	}
+	return 0;
 }
 
 static void start_round(void)
@@ -226,17 +239,25 @@ TEST(filters_lose_no_frame)
 
 		start_round();
 		assert_int_equal(card_offload(filter, NULL), 0);
-		for (u32 edits = 0; edits < 4; edits++) {
-			check_frames(filter);
+		check_frames(filter);
+		edited = filter;
+		card.changing = check_instant;
+		for (u32 edits = 0; edits < 3; edits++) {
+			changes = 0;
 			npf_filter_begin(filter);
 			for (u32 count = 1 + rng_below(&rng, 2); count; count--)
 				edit(filter);
 			assert_int_equal(npf_filter_commit(filter), 0);
+			check_frames(filter);
 		}
+		card.changing = NULL;
+		assert_int_equal(card.chip.duplicates + card.chip.replaced + card_stats().refused,
+				 0);
 		card_close();
 		assert_int_equal(card.chip.count, 0);
 		npf_filter_free(filter);
 	}
+	assert_true(instants > rounds / 2);
 	assert_true(dropped > rounds * 4 * FRAMES / 25);
 	assert_true(steered > rounds * 4 * FRAMES / 200);
 }
@@ -269,15 +290,24 @@ static u32 play_through_card(void)
 	return lost;
 }
 
+static int raise_the_opposite(const struct npf_event *event)
+{
+	if (event->kind != NPF_EVENT_DATA)
+		return 0;
+	return npf_stream_set(npf_stream_opposite(event->stream), NPF_SETTING_CUTOFF, 2000);
+}
+
 /* The same flows must have the same bytes with and without the NIC. Returns what that drops. */
 static u32 compare_trackers(struct npf_filter *filter, u64 cutoff, void (*send)(struct rng *))
 {
 	struct rng first = { rng_next(&rng) }, second = first;
 	u32 flags = PICK(&rng, 0, NPF_TRACKER_FIRM_CUTOFF, NPF_TRACKER_IGNORE_VLAN), lost;
+	int (*hook)(const struct npf_event *) = one_in(&rng, 3) ? raise_the_opposite : NULL;
 	struct recorder right;
 
 	rig_new(.flags = flags);
 	rig_record(.filter = filter);
+	rig.recorders[0].hook = hook;
 	rig_set(NPF_SETTING_CUTOFF, cutoff);
 	send(&first);
 	rig_finish();
@@ -286,6 +316,7 @@ static u32 compare_trackers(struct npf_filter *filter, u64 cutoff, void (*send)(
 
 	rig_new(.flags = flags);
 	rig_record(.filter = filter);
+	rig.recorders[0].hook = hook;
 	rig_set(NPF_SETTING_CUTOFF, cutoff);
 	assert_int_equal(card_offload(NULL, rig.tracker), 0);
 	send(&second);
@@ -323,6 +354,47 @@ TEST(streams_lose_no_byte)
 			compare_trackers(NULL, PICK(&rng, 0, 1, 100, 1000), send_connections);
 	}
 	assert_true(lost[0] > 10 * rounds && lost[1] > 10 * rounds);
+}
+
+/* One connection after another on the same ports. They end in every way, or not at all. */
+static void send_successors(struct rng *from)
+{
+	for (u32 i = 0; i < 8; i++) {
+		struct talk talk = talk_to(80, 1);
+		u32 sent[2] = { 0 }, closer = rng_below(from, 2), ending = rng_below(from, 3);
+		u8 data[1400];
+
+		memset(data, 'a' + (int)i, sizeof(data));
+		talk.isn[CLIENT] = rng_next(from);
+		talk.isn[SERVER] = rng_next(from);
+		send_handshake(&talk);
+		for (u32 left = rng_below(from, 20), uploads = rng_below(from, 2); left; left--) {
+			u32 side = uploads != one_in(from, 5) ? CLIENT : SERVER;
+			u32 size = PICK(from, 100, sizeof(data));
+
+			send_tcp(&talk, side, TH_ACK, sent[side], data, size);
+			talk.acked[side] = sent[side] += size;
+		}
+		if (ending)
+			send_flags(&talk, closer, TH_ACK | (ending == 1 ? TH_RST : TH_FIN),
+				   sent[closer]);
+		if (ending == 2)
+			send_flags(&talk, !closer, TH_ACK | TH_FIN, sent[!closer]);
+	}
+}
+
+TEST(ports_that_are_used_again_lose_no_byte)
+{
+	u64 rounds = test_rounds(300), lost[2] = { 0 };
+
+	rng = rng_start();
+	*story = '\0';
+	for (u64 round = 0; round < rounds; round++) {
+		card_reset(round % 2 ? I82599_TCP_FLAGS : I82599_ETHERTYPE, QUEUES);
+		lost[round % 2] +=
+			compare_trackers(NULL, PICK(&rng, 0, 100, 1400, 5000), send_successors);
+	}
+	assert_true(lost[0] > 5 * rounds && lost[1] > 5 * rounds);
 }
 
 /* Flows between few hosts and ports, whose packets come in different wrappings. */
@@ -366,6 +438,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(filters_lose_no_frame),
 		cmocka_unit_test(streams_lose_no_byte),
+		cmocka_unit_test(ports_that_are_used_again_lose_no_byte),
 		cmocka_unit_test(trackers_lose_no_flow),
 	};
 

@@ -158,6 +158,57 @@ TEST(a_cutoff_that_may_be_raised_gets_no_rule_at_the_handshake)
 	assert_int_equal(card.chip.count, 0);
 }
 
+/* A stream that brings data raises the cutoff of its opposite. The client's starts at 0. */
+static int raise_the_opposite(const struct npf_event *event)
+{
+	if (event->kind == NPF_EVENT_OPEN)
+		return npf_stream_set(event->stream, NPF_SETTING_CUTOFF, 0);
+	if (event->kind == NPF_EVENT_DATA)
+		return npf_stream_set(npf_stream_opposite(event->stream), NPF_SETTING_CUTOFF, 100);
+	return 0;
+}
+
+TEST(a_lowered_cutoff_may_go_back_up_to_the_firm_one)
+{
+	for (u32 flex = 0; flex < 2; flex++) {
+		struct talk talk = talk_to(80, 1);
+
+		track(flex ? I82599_TCP_FLAGS : I82599_ETHERTYPE, 3);
+		rig.recorders[0].hook = raise_the_opposite;
+		send_handshake(&talk);
+		send_text(&talk, SERVER, 0, "220");
+		send_text(&talk, CLIENT, 0, "yes");
+		finish();
+		assert_bytes(0, CLIENT, "yes");
+		card_close();
+		rig_clear(NULL);
+	}
+}
+
+TEST(a_repeated_segment_does_not_pass_the_cutoff)
+{
+	for (u32 flex = 0; flex < 2; flex++) {
+		struct talk talk = talk_to(80, 1);
+
+		card_reset(flex ? I82599_TCP_FLAGS : I82599_ETHERTYPE, QUEUES);
+		rig_new();
+		rig_record();
+		rig_set(NPF_SETTING_CUTOFF, 3);
+		assert_int_equal(card_offload(NULL, rig.tracker), 0);
+		send_handshake(&talk);
+		send_text(&talk, SERVER, 0, "one");
+		send_text(&talk, SERVER, 0, "one");
+		play();
+		rig.recorders[0].hook = raise_the_opposite;
+		send_text(&talk, CLIENT, 0, "ask");
+		send_text(&talk, SERVER, 3, "two");
+		finish();
+		assert_bytes(0, SERVER, "onetwo");
+		card_close();
+		rig_clear(NULL);
+	}
+}
+
 TEST(an_old_acknowledgement_adds_nothing_to_a_long_stream)
 {
 	const u32 size = 100 << 20;
@@ -318,6 +369,8 @@ int main(void)
 		CASE(after_an_upload_that_ends_unseen_the_next_connection_loses_only_its_syn),
 		CASE(at_cutoff_0_stock_drops_the_response_from_the_handshake_on),
 		CASE(a_cutoff_that_may_be_raised_gets_no_rule_at_the_handshake),
+		CASE(a_lowered_cutoff_may_go_back_up_to_the_firm_one),
+		CASE(a_repeated_segment_does_not_pass_the_cutoff),
 		CASE(an_old_acknowledgement_adds_nothing_to_a_long_stream),
 		CASE(a_discarded_stream_is_dropped_in_its_own_vlan_only),
 		CASE(a_timeout_doubles_up_to_half_the_idle_timeout),

@@ -10,7 +10,7 @@ bench-ftp bench-cutoff: bench-%:
 	@$(MAKE) $(PARALLEL) --silent $(BUILD)/mktrace $(BUILD)/bench/dynamic
 	@$(BENCH_PYTHON) -B bench/time_$*.py --build $(BUILD) $(BENCH_ARGS)
 
-$(BUILD)/bench/dynamic: $(patsubst %,$(BENCH_OBJ)/dynamic/%.o,main ftp cutoff) \
+$(BUILD)/bench/dynamic: $(patsubst %,$(BENCH_OBJ)/dynamic/%.o,main ftp noise cutoff) \
 		$(BENCH_OBJ)/live/sender.o $(BENCH_OBJ)/trace.o $(BUILD)/libnpf.a
 	@mkdir -p $(@D)
 	$(LINK) -lpcap

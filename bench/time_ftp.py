@@ -41,7 +41,8 @@ def main() -> None:
     os.sched_setaffinity(0, cores)
     print(
         "Sessions rise to their number in a second, and fall in another. Each data connection "
-        "opens 1 ms after its 227 reply. The background is TCP between other hosts. Both engines "
+        "opens 1 ms after its 227 reply. The background is 62-byte frames of TCP between other "
+        "hosts, in runs of up to 64 of one flow. Both engines "
         "get 32 MiB. libpcap runs in immediate mode, and compiles and sets its filter at each "
         "reply and FIN. NPF's kernel filter needs no update, so its update is the follower's work "
         "on a reply.",

@@ -13,6 +13,9 @@
 #include <stdlib.h>
 
 #define SEND_ON "va"
+#define CAPTURE_ON "vb"
+#define HEADERS 54
+#define NOISE_SEGMENT 8 /* the least that the kernel cuts */
 #define MILLISECOND 1000000ull
 #define SECOND (1000 * MILLISECOND)
 
@@ -37,6 +40,13 @@ void join_sender(void);
 
 /* Until the sender has finished, and nothing more comes. */
 void read_libpcap(pcap_t *handle, pcap_handler handler);
+
+/* A TCP frame's payload leaves in segments of NOISE_SEGMENT bytes. */
+void noise_open(struct sender *sender);
+void noise_send(const struct sender *sender, const uint8_t *frame, uint32_t size);
+
+/* The packets that CAPTURE_ON has received, by its own count. */
+uint32_t count_arrivals(void);
 
 void run_ftp(char **args);
 void run_cutoff(char **args);

@@ -3,14 +3,17 @@
 #include "bench/dynamic/dynamic.h"
 #include "bench/fields.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
 #define SESSIONS_MAX 500
 #define RAMP_NS SECOND
 #define RACE_NS MILLISECOND
 #define TICK_NS 100000
 #define SEGMENTS 40
 #define SEGMENT 512
-#define HEADERS 54
 #define NOISES 1024
+#define NOISE_RUN 64
 #define CLIENTS 0x0a010000
 #define SERVERS 0x0a020000
 #define OTHERS 0x0a030000
@@ -110,17 +113,27 @@ static bool take_step(struct session *s)
 	return false;
 }
 
+/* The flows take turns. */
+static void send_noise(const struct sender *noise, uint32_t count)
+{
+	static const uint8_t payload[NOISE_RUN * NOISE_SEGMENT];
+	static uint32_t turn;
+	uint32_t i = turn++ % NOISES;
+	struct connection c = { { OTHERS + i, OTHERS + NOISES + i }, .ports = { 20000 + i, 443 } };
+	uint8_t frame[HEADERS + sizeof(payload)];
+
+	noise_send(noise, frame, build(frame, &c, i % 2, ACK, payload, count * NOISE_SEGMENT));
+}
+
 static void send_all(void)
 {
-	static uint8_t noises[NOISES][HEADERS + 6];
-	uint64_t start = now_ns(), sent = 0, now;
+	uint32_t before = count_arrivals(), arrived;
+	uint64_t start, sent = 0, now;
+	struct sender noise;
 
 	sender_open(&sender, SEND_ON, 0);
-	for (uint32_t i = 0; i < NOISES; i++)
-		build(noises[i],
-		      &(struct connection){ { OTHERS + i, OTHERS + NOISES + i },
-					    .ports = { 20000 + i, 443 } },
-		      i % 2, ACK, "noise.", 6);
+	noise_open(&noise);
+	start = now_ns();
 	for (uint32_t i = 0; i < session_count; i++)
 		sessions[i] = (struct session){
 			{ { CLIENTS + i, SERVERS + i }, .ports = { CLIENT_PORTS + 2 * i, 21 } },
@@ -134,15 +147,18 @@ static void send_all(void)
 		now = now_ns();
 		for (uint32_t i = 0; i < session_count; i++)
 			left -= sessions[i].due_ns <= now && take_step(&sessions[i]);
-		/* A group at a time, so that a rate out of reach delays no session. */
+		/* A run at a time, so that a rate out of reach delays no session. */
 		owed = (now - start) * rate / SECOND - sent;
-		for (uint32_t i = 0; i < owed && i < SENDER_GROUP; i++)
-			sender_put(&sender, noises[sent++ % NOISES], sizeof(*noises));
-		sender_flush(&sender);
-		if (owed <= SENDER_GROUP)
+		if (owed)
+			send_noise(&noise, MIN(owed, NOISE_RUN));
+		sent += MIN(owed, NOISE_RUN);
+		if (owed <= NOISE_RUN)
 			sleep_until(now + TICK_NS);
 	}
 	reached_rate = sent * SECOND / (now_ns() - start);
+	arrived = count_arrivals() - before;
+	if (arrived != sent + sender.sent)
+		errx(1, "%u packets arrived, of %" PRIu64, arrived, sent + sender.sent);
 }
 
 /* Count a packet of a data connection, and return its session; or else NULL. */

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#define CAPTURE_ON "vb"
 #define MEMORY (32 << 20)
 #define SNAPLEN 1600
 #define TIMEOUT_MS 25

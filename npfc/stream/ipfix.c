@@ -183,6 +183,9 @@ int ipfix_flush(struct ipfix *ipfix)
 {
 	int err;
 
+	/* Nothing waits then, and the caller need not wait for a worker whose write blocks. */
+	if (ipfix->eager)
+		return 0;
 	pthread_mutex_lock(&ipfix->lock);
 	err = send_message(ipfix);
 	pthread_mutex_unlock(&ipfix->lock);

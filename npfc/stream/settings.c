@@ -139,6 +139,9 @@ int settings_make_tracker(const struct options *options, struct npf_tracker **tr
 	 */
 	if (options->interfaces.count)
 		opts.flags |= options->rules ? NPF_TRACKER_LOSSY : NPF_TRACKER_FIRM_CUTOFF;
+	/* With no worker, an output that blocks would fill the pool, which knows no priorities. */
+	if (opts.flags & NPF_TRACKER_LOSSY && !opts.workers)
+		opts.workers = 1;
 	if (options->cpus && parse_cpus(options->cpus, cpus, &opts.cpu_count))
 		return -1;
 	/* The first is the queue's, which the workers share only if there is no other. */

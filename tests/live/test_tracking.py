@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """The commands that track flows give on an interface what they give on a file."""
 
+import fcntl
 import os
 import random
+import signal
 import socket
 import struct
 import threading
@@ -109,6 +111,42 @@ def test_a_reload_applies_to_new_flows():
         send([old.send(0, b"after"), *new.talk(b"new"), *late.talk(b"late")])
         npfc.stop()
     assert sorted(files().values()) == [b"before after", b"new"]
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_blocked_output_costs_the_low_priority_its_data_and_nothing_else(threads):
+    save("site.rules", b"vip: port 1000 => priority 1\nrest: tcp\n")
+    request = b"GET /%s HTTP/1.1\r\nHost: example.org\r\n\r\n"
+    reply = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+    chatty = [Connection(port) for port in range(2000, 2016)]
+    rows_out, rows_in = os.pipe()
+    fcntl.fcntl(rows_in, fcntl.F_SETPIPE_SZ, 4096)
+    words = "--rules=site.rules", "--memory=4m", "-B1024", "--stats", "--metrics=npf.prom"
+    with listening("http", "-i", FAR, "--threads", threads, *words, stdout=rows_in) as npfc:
+        os.close(rows_in)
+        sent = 0
+
+        def offer(frames):
+            nonlocal sent
+            send(frames)
+            npfc.await_captured(sent := sent + len(frames))
+
+        offer([frame for talk in chatty for frame in talk.open()])
+        # Several times what the pipe, the workers' queues and the pool hold together.
+        for _ in range(15):
+            pair = (0, request % (b"x" * 1300)), (1, reply)
+            offer([talk.send(*turn) for talk in chatty * 10 for turn in pair])
+        offer(Connection(1000).talk(request % b"precious", reply))
+        offer([frame for port in range(3000, 3020) for frame in Connection(port).open()])
+        npfc.await_message(r"[1-9]\d* of priority 0")
+        npfc.process.send_signal(signal.SIGINT)
+        with os.fdopen(rows_out) as rows:
+            assert "/precious" in rows.read()
+        ending = npfc.wait()
+    seen = metrics()
+    assert ending.counts["dropped by kernel"] == 0 and " 37 flows, " in ending.errors
+    assert 0 < seen["overloaded_packets_total.0"] < seen["offered_packets_total.0"]
+    assert seen["overloaded_packets_total.1"] == 0 < seen["offered_packets_total.1"]
 
 
 @pytest.fixture

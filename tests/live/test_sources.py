@@ -8,7 +8,7 @@ import pytest
 from captures import SLL2, UDP, load, save
 from connections import CLIENT, SERVER, frame, udp
 from mixture import mixture, numbered
-from programs import refuse, run, succeed, tcpdump
+from programs import refuse, run, succeed, tcpdump, wait_until
 from talk import Talk
 from wire import FAR, NEAR, frames_of, ip, listening, metrics, pair, replay, selected, send
 
@@ -51,23 +51,28 @@ def test_tcpdump_reads_the_file_and_agrees():
     )
 
 
-@pytest.mark.parametrize("words", [["--offload=ebpf"], ["--offload=none"], ["--queues=3"]], ids=str)
+@pytest.mark.parametrize("source", [*SOURCES, "--queues=3", "--immediate-mode"])
 @pytest.mark.parametrize("filter", [["port 53"], ["--rules", "site.rules"]], ids=["text", "rules"])
-def test_every_packet_is_counted_under_overload(words, filter):
+def test_every_packet_is_counted_under_overload(source, filter):
     save("site.rules", b"dns: port 53\n")
     wanted, unwanted = numbered(4000, size=1000), numbered(700, port=54)
-    options = "-B", "512", "--metrics", "npf.prom", "-w", "out.pcap"
-    with listening("-i", FAR, *options, *words, *filter) as npfc:
+    options = "-B", "1024", "--metrics", "npf.prom", "-w", "out.pcap"
+    # Classic BPF cannot count what it drops.
+    total = len(wanted) + len(unwanted) * (source != "--offload=cbpf")
+    with listening("-i", FAR, *options, source, *filter) as npfc:
         with npfc.frozen():
             send(unwanted + wanted)
+        if source == "--source=xdp":
+            wait_until(lambda: metrics()["packets_total"] >= total)
         counts = npfc.stop().counts
     kept, seen = frames_of("out.pcap"), metrics()
     assert len(set(kept)) == len(kept) == counts["captured"] == seen["captured_packets_total"]
     assert set(kept) < set(wanted) and kept
     filtered = sum(seen[f"filtered_packets_total.{place}"] for place in ("kernel", "user"))
-    assert len(kept) + filtered + counts["dropped by kernel"] == 4700 == seen["packets_total"]
+    assert len(kept) + filtered + counts["dropped by kernel"] == total == seen["packets_total"]
     assert counts["received by filter"] == len(kept) + counts["dropped by kernel"]
-    assert (seen["filtered_packets_total.kernel"] == 700) == (words != ["--offload=none"])
+    has_ebpf = source not in ("--offload=cbpf", "--offload=none", "--source=pcap")
+    assert seen["filtered_packets_total.kernel"] == len(unwanted) * has_ebpf
 
 
 @pytest.mark.parametrize(

@@ -298,9 +298,8 @@ static void edit(struct npf_filter *filter, struct rng *rng, npf_rule_t *rule)
 	}
 }
 
-static void test_edits_lose_nothing_of_an_unchanged_rule(void **state)
+static void edit_while_sending(struct npf_live_opts opts)
 {
-	struct npf_live_opts opts = { .queues = QUEUES, .flags = NPF_LIVE_IMMEDIATE };
 	struct consumer consumers[QUEUES];
 	struct traffic traffic = { lay_wire(), consumers };
 	struct npf_filter *filter = make_filter();
@@ -309,7 +308,6 @@ static void test_edits_lose_nothing_of_an_unchanged_rule(void **state)
 	npf_rule_t rule = 0;
 	pthread_t sender;
 
-	(void)state;
 	for (uint32_t i = 0; i < QUEUES; i++)
 		start_consumer(&consumers[i], live, i);
 	assert_int_equal(pthread_create(&sender, NULL, send_steadily, &traffic), 0);
@@ -327,6 +325,8 @@ static void test_edits_lose_nothing_of_an_unchanged_rule(void **state)
 	}
 	traffic.enough = true;
 	pthread_join(sender, NULL);
+	/* With XDP a frame is on its way for a while. */
+	AWAIT(stats_of(live, NPF_ALL_QUEUES).packets >= 2 * (uint64_t)traffic.sent);
 	npf_live_stop(live);
 	for (uint32_t i = 0; i < QUEUES; i++)
 		join_consumer(&consumers[i]);
@@ -335,6 +335,15 @@ static void test_edits_lose_nothing_of_an_unchanged_rule(void **state)
 	npf_live_close(live);
 	npf_filter_free(filter);
 	close(traffic.fd);
+}
+
+static void test_edits_lose_nothing_of_an_unchanged_rule(void **state)
+{
+	(void)state;
+	edit_while_sending((struct npf_live_opts){ .queues = QUEUES, .flags = NPF_LIVE_IMMEDIATE });
+	edit_while_sending((struct npf_live_opts){ .queues = QUEUES, .flush_ms = 1 });
+	edit_while_sending(
+		(struct npf_live_opts){ .queues = QUEUES, .source = "xdp", .pool_size = 8 << 20 });
 }
 
 int main(void)

@@ -35,10 +35,8 @@ static uint64_t held(const struct part *part)
 	return part->writer ? npf_writer_size(part->writer) - part->written : 0;
 }
 
-static int check_file(const struct part *part, const struct stat *file)
+static int check_kind(const struct part *part, const struct stat *file)
 {
-	if (guard_check_output(part->path, file, false))
-		return -1;
 	if (S_ISLNK(file->st_mode) || (S_ISREG(file->st_mode) && file->st_nlink > 1))
 		return fail(
 			"%s: not written, because it is a link, which may lead out of the folder",
@@ -60,7 +58,7 @@ static int name_part(const struct split *split, struct part *part, const struct 
 	}
 	part->name = part->path + strlen(folder) + strlen(slash);
 	if (!fstatat(split->folder, part->name, &file, AT_SYMLINK_NOFOLLOW))
-		return check_file(part, &file);
+		return guard_check_output(part->path, &file, false) ? -1 : check_kind(part, &file);
 	return errno == ENOENT ? 0 : fail_errno(part->path);
 }
 
@@ -76,7 +74,9 @@ static int claim(struct part *part, int fd)
 			return 0;
 		return fail("%s: another program has changed it", part->path);
 	}
-	if (check_file(part, &file))
+	/* An empty file has nothing to lose, and a new one may have a deleted file's inode. */
+	if ((file.st_size && guard_check_output(part->path, &file, false)) ||
+	    check_kind(part, &file))
 		return -1;
 	if (file.st_size && ftruncate(fd, 0))
 		return fail_errno(part->path);

@@ -130,6 +130,17 @@ def test_counts_and_files_follow_the_names_of_rules():
     assert not Path("out/never.pcap").exists()
 
 
+def test_a_rules_file_may_be_replaced_under_split():
+    """Editors replace a file, and ext4 gives its number to the next one that is made."""
+    save("rules", b"old: port 1\n")
+    with listening("-i", FAR, "--rules", "rules", "--split", ".") as npfc:
+        save("draft", b"".join(b"new%d: port %d\n" % (i, i) for i in range(20))).rename("rules")
+        assert npfc.reload()
+        send(numbered(1, port=7))
+        npfc.stop()
+    assert frames_of("new7.pcap") == numbered(1, port=7)
+
+
 def test_reload_of_classic_bpf():
     succeed("compile", "-ddd", "-o", "program", "port 54")
     with listening("-i", FAR, "--count", "--bpf", "program") as npfc:

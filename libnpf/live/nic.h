@@ -9,12 +9,12 @@
 #define NPF_NIC_HEADERS 22
 
 /* What the driver does not tell is 0. */
-struct npf_nic {
+struct npf_nic_facts {
 	u32 mtu;
 	u32 rx_channels, tx_channels;
 	bool strips_tags;
 };
 
-struct npf_nic npf_nic_ask(const char *name);
+struct npf_nic_facts npf_nic_ask(const char *name);
 
 #endif

@@ -48,7 +48,7 @@ static int survey(struct npf_live *live, u32 index, struct npf_diag *diag)
 	const char *name = live->opts.interfaces[index];
 	struct npf_xdp *xdp = live->state;
 	struct npf_netdev netdev;
-	struct npf_nic nic;
+	struct npf_nic_facts nic;
 	int err = npf_netdev_find_up(name, &netdev, diag);
 
 	if (err)

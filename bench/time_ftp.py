@@ -42,10 +42,9 @@ def main() -> None:
     print(
         "Sessions rise to their number in a second, and fall in another. Each data connection "
         "opens 1 ms after its 227 reply. The background is 62-byte frames of TCP between other "
-        "hosts, in runs of up to 64 of one flow. Both engines "
-        "get 32 MiB. libpcap runs in immediate mode, and compiles and sets its filter at each "
-        "reply and FIN. NPF's kernel filter needs no update, so its update is the follower's work "
-        "on a reply.",
+        "hosts, in runs of up to 64 of one flow. Both engines get 32 MiB. libpcap runs in "
+        "immediate mode, and compiles and sets its filter at each reply and FIN. NPF's kernel "
+        "filter needs no update, so its update is the follower's work on a reply.",
         flush=True,
     )
     for sessions in options.only:

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * Background TCP in small frames. Even with sendmmsg(), sending a frame costs the kernel more
- * than receiving it. So a run of segments is sent as one, and the kernel cuts it up before the wire.
+ * than receiving it. So a run of segments is sent as one, and the kernel cuts it up before the
+ * wire.
  */
 #include "bench/dynamic/dynamic.h"
 

@@ -56,12 +56,17 @@ def test_rows(frames, line):
 @pytest.mark.parametrize(
     "source", ["--offload=cbpf", "--offload=none", "--source=xdp", "--source=pcap"]
 )
-def test_flows_from_each_source(frames, source):
-    with listening("flows", "-i", FAR, source, "--metrics=npf.prom") as npfc:
-        send(frames)
-        wait_until(lambda: metrics()["packets_total"] >= len(frames))
-        ending = npfc.stop()
-    assert stable(ending.output) == stable(track("flows")[0])
+def test_flows_and_streams_from_each_source(frames, source):
+    def output_of(*words):
+        with listening(*words, "-i", FAR, source, "--metrics=npf.prom") as npfc:
+            send(frames)
+            wait_until(lambda: metrics()["packets_total"] >= len(frames))
+            return npfc.stop().output
+
+    assert stable(output_of("flows")) == stable(track("flows")[0])
+    words = "streams", "--count", "--cutoff=20k", "-o"
+    assert output_of(*words, "live") == track(*words, "file")[0]
+    assert files("live") == files("file") != {}
 
 
 @pytest.mark.parametrize("line", ["", "--cutoff 5k", "--cutoff 5k --threads 2 vlan 10"])

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 import npfilter
-from captures import pcap, save, timed
-from connections import Connection, capture
+from captures import UDP, pcap, save, timed
+from connections import CLIENT, SERVER, Connection, capture, frame
 from mixture import conversations, mixture, numbered
 from programs import PATIENCE, wait_until
 from wire import FAR, frames_of, ip, namespace, pair, send
@@ -97,6 +97,14 @@ def test_following():
     with npfilter.live(FAR, "tcp[13] = 2", follow="connection") as live:
         send(numbered(3) + frames)
         assert rest(live) == frames
+
+
+def test_following_counts_what_it_could_not_keep():
+    later_fragment = frame(CLIENT, SERVER, UDP, bytes(16), 2)
+    with npfilter.live(FAR, "udp port 5060", follow="fragments") as live:
+        send([later_fragment])
+        assert rest(live) == []
+    assert (live.stats().early_fragments, live.stats().forgotten) == (1, 0)
 
 
 def test_polling():

@@ -109,8 +109,7 @@ static int take_over(struct handle *handle, int ifindex)
 	if (handle->snaplen <= 0 || handle->snaplen > SNAPLEN_MAX)
 		handle->snaplen = SNAPLEN_MAX;
 	handle->dlt = ifindex ? 0 : DLT_LINUX_SLL;
-	handle->direction =
-		capture_source() && !strcmp(capture_source(), "xdp") ? PCAP_D_IN : PCAP_D_INOUT;
+	handle->direction = source && !strcmp(source, "xdp") ? PCAP_D_IN : PCAP_D_INOUT;
 	handle->promiscuous = handle->promiscuous && ifindex;
 	if (!err)
 		err = capture_open(handle);

@@ -15,7 +15,7 @@ import pytest
 
 import npfilter
 from captures import UDP, pcap, save, timed
-from connections import CLIENT, SERVER, Connection, capture, frame
+from connections import CLIENT, SERVER, Connection, capture, frame, udp
 from mixture import conversations, mixture, numbered
 from programs import PATIENCE, wait_until
 from wire import FAR, frames_of, ip, namespace, pair, send
@@ -100,10 +100,11 @@ def test_following():
 
 
 def test_following_counts_what_it_could_not_keep():
-    later_fragment = frame(CLIENT, SERVER, UDP, bytes(16), 2)
+    whole = udp(bytes(24), 5060, 5060)
+    first = frame(CLIENT, SERVER, UDP, whole[:16], 0x2000)
     with npfilter.live(FAR, "udp port 5060", follow="fragments") as live:
-        send([later_fragment])
-        assert rest(live) == []
+        send([frame(CLIENT, SERVER, UDP, whole[16:], 2), first])
+        assert rest(live) == [first]
     assert (live.stats().early_fragments, live.stats().forgotten) == (1, 0)
 
 

@@ -286,6 +286,8 @@ def test_fdir_refusals():
             npfilter.live(FAR, wanted, fdir="stock")
     with pytest.raises(ValueError, match="fdir profile"):
         npfilter.live(FAR, "tcp", fdir="other")
+    with pytest.raises(ValueError, match="only the link type EN10MB"):
+        npfilter.live(FAR, npfilter.Filter("tcp"), linktype="LINUX_SLL2", fdir="stock")
     for names, wanted, follow in ((FAR, None, None), (FAR, "tcp", "ftp"), ([FAR, "lo"], "ip", ())):
         with pytest.raises(ValueError, match="fdir takes one interface"):
             npfilter.live(names, wanted, follow=follow, fdir="stock")

@@ -258,6 +258,8 @@ def live(
         choice("fdir profile", fdir, get_args(Profile))
         if filter is None or follows or len(names) != 1:
             raise ValueError("fdir takes one interface and a filter or tracker, and no follow")
+        if linktype is not None and link_number(linktype) != link_number("EN10MB"):
+            raise ValueError("fdir takes only the link type EN10MB")
     # A queue runs the filter itself, on whole packets, to name their rules and to see each edit at
     # once. But only libnpf can follow.
     runs = isinstance(filter, Filter | str) and not follows

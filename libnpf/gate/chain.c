@@ -15,15 +15,9 @@ enum {
 	SAVED_CONTEXT = -512,
 };
 
-static void point_at_control(const struct npf_chain *chain, struct npf_ebpf_function *f, u32 offset)
-{
-	plain(f, BPF_LD | BPF_DW, R1, BPF_PSEUDO_MAP_VALUE, 0, chain->control_map);
-	plain(f, 0, 0, 0, 0, offset);
-}
-
 void npf_chain_point(const struct npf_chain *chain, struct npf_ebpf_function *f, u32 slot)
 {
-	point_at_control(chain, f, slot * sizeof(struct npf_chain_slot));
+	point_at_value(f, R1, chain->control_map, slot * sizeof(struct npf_chain_slot));
 }
 
 /* To the slot in R3. */
@@ -136,7 +130,7 @@ static void write_entry(const struct npf_chain *chain, struct npf_ebpf_function 
 
 	alu(f, BPF_MOV, CONTEXT, R1);
 	check_direction(chain->opts, f, left_out);
-	point_at_control(chain, f, offsetof(struct npf_chain_control, head));
+	point_at_value(f, R1, chain->control_map, offsetof(struct npf_chain_control, head));
 	load(f, BPF_W, R3, R1, 0);
 	branchk(f, BPF_JMP | BPF_JEQ, R3, NPF_NO_SLOT, unfiltered);
 	/* The kernel makes a direct jump of a call to a constant slot, and most gates use just one.

@@ -10,6 +10,8 @@
  * A filter's program reads its slot's epoch before all else, and passes the packet if that is odd.
  * It reads it again before it rejects one, and passes it if it has changed. So what it found in
  * its maps, one lookup after another, was all from before a narrowing or all from after a widening.
+ * A packet may have entered a program just before that was replaced, so the program also passes
+ * it if the slot's serial number is not its own.
  */
 #ifndef NPF_LIBNPF_GATE_CHAIN_H
 #define NPF_LIBNPF_GATE_CHAIN_H
@@ -25,6 +27,8 @@ enum {
 	NPF_NO_SLOT = NPF_SLOTS,
 	/* The kernel stops a packet's tail calls at 33. */
 	NPF_CHAIN_MAX = 28,
+	/* The most maps that a program uses for the chain's sake. */
+	NPF_CHAIN_MAPS = 5,
 };
 
 #define NPF_WHOLE (~0u)
@@ -34,6 +38,7 @@ struct npf_chain_control {
 	struct npf_chain_slot {
 		u64 shapes; /* a bit for each that has keys in the index */
 		u32 epoch;  /* below 2^31 */
+		u32 serial; /* of the program that the epoch speaks for */
 	} slots[NPF_SLOTS];
 	u32 head;
 };

@@ -223,7 +223,7 @@ static u32 choose_rules(const struct npf_listing *listing, u32 snaplen, struct n
 
 	*length = snaplen;
 	for (u32 i = 0; i < listing->count; i++) {
-		u32 reach = npf_tree_reach(&listing->rules[i].rule->code->tree);
+		u32 reach = npf_code_reach(listing->rules[i].rule->code);
 
 		if (!npf_rule_drops(listing->rules[i].rule) || reach <= snaplen ||
 		    snaplen >= NPF_CBPF_WHOLE)

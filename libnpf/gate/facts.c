@@ -6,8 +6,6 @@
 #include <netinet/in.h>
 
 #define PLACE(member) ((int)offsetof(struct npf_headers, member))
-/* The longest header of IPv4, and of TCP. */
-#define HEADER_MAX 60
 
 enum {
 	ENDS = NPF_FOUND_SRC4 | NPF_FOUND_DST4 | NPF_FOUND_SRC6 | NPF_FOUND_DST6 |
@@ -83,36 +81,6 @@ bool *npf_helpful_outcomes(const struct npf_tree *tree)
 		outcomes[i] = outcome;
 	}
 	return outcomes;
-}
-
-static u32 bytes_tested(const struct npf_tree *tree, const struct npf_insn *insn)
-{
-	u32 sides = insn->sides == NPF_SIDES_ONE ? 1 : 2;
-
-	if (insn->op == NPF_INSN_SET)
-		return sides * tree->sets[insn->param[0]]->width;
-	if (insn->op == NPF_INSN_BYTES || insn->op == NPF_INSN_MASKED)
-		return sides * 4 * insn->count;
-	return sides * npf_insn_width(insn);
-}
-
-u32 npf_tree_reach(const struct npf_tree *tree)
-{
-	u32 reach = 0;
-
-	for (const struct npf_insn *insn = tree->insns; insn < tree->insns + tree->count; insn++) {
-		struct npf_field field = npf_insn_field(insn);
-		u32 end = field.anchor + field.offset + bytes_tested(tree, insn);
-
-		if (field.mode == NPF_MODE_BASE || field.mode == NPF_MODE_WALK ||
-		    (insn->op == NPF_INSN_TERM && insn->param[0] == NPF_TERM_INDEX))
-			return ~0u;
-		if (field.mode == NPF_MODE_L1 || field.mode == NPF_MODE_L2)
-			end += field.mode == NPF_MODE_L1 ? HEADER_MAX : 2 * HEADER_MAX;
-		if (end > reach)
-			reach = end;
-	}
-	return reach;
 }
 
 bool npf_tree_jumps(const struct npf_tree *tree)

@@ -21,9 +21,6 @@ bool *npf_helpful_outcomes(const struct npf_tree *tree);
 /* If so, no outcome is known to help. */
 bool npf_tree_jumps(const struct npf_tree *tree);
 
-/* How many bytes of a packet a tree may read, or ~0. */
-u32 npf_tree_reach(const struct npf_tree *tree);
-
 /* Whether the header walk goes on past an IP header that names this protocol, ports aside. */
 bool npf_walk_goes_on(u32 protocol);
 

@@ -128,7 +128,11 @@ int npf_index_change(struct npf_mirror *mirror, const struct npf_rule *rule, int
 	int err = 0;
 
 	npf_keys_find(&mirror->keys, rule->code, mirror->target->program.selector);
-	for (u32 i = 0; i < mirror->keys.count && !err; i++)
+	for (u32 i = 0; i < mirror->keys.count && !err; i++) {
 		err = change_key(mirror, &mirror->keys.keys[i], npf_rank_of(rule), change);
+		/* The kernel gives a freed entry to the next key, though a packet may be at it. */
+		npf_chain_tick(mirror->chain, mirror->slot,
+			       mirror->chain->control->slots[mirror->slot].epoch & 1);
+	}
 	return err;
 }

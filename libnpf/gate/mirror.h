@@ -16,8 +16,9 @@
 
 enum {
 	NPF_MIRROR_SHAPES = 64,
-	/* A program has at most 64 maps, and a store takes two. */
-	NPF_MIRROR_SETS = 28,
+	/* A program has at most 64 maps. A store takes two, and a third if there is room. */
+	NPF_MIRROR_MAPS = 64 - NPF_CHAIN_MAPS,
+	NPF_MIRROR_SETS = NPF_MIRROR_MAPS / 2 - 2,
 	/* In the index, a key's first word is the number of its shape. */
 	NPF_SHORT_KEY = 8,
 	NPF_CODED_MEMBERS = 64,
@@ -113,6 +114,9 @@ int npf_copies_update(struct npf_mirror *mirror, const struct npf_commit *commit
 void npf_copies_sweep(struct npf_mirror *mirror, bool all);
 /* Whether the program must be bypassed while the commit's members change. */
 bool npf_copies_are_brittle(const struct npf_mirror *mirror, const struct npf_commit *commit);
+
+/* list.c. Add code that goes to `yes` if the key in R0 is in a set that is code. */
+void npf_list_test(struct npf_ebpf_function *f, const struct npf_members *set, u32 yes);
 
 /* program.c. Put a program for all this into the slot. */
 int npf_mirror_load(struct npf_mirror *mirror, char *why, size_t size);

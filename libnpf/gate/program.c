@@ -14,6 +14,7 @@ enum {
 struct writer {
 	struct npf_view view;
 	struct npf_mirror *mirror;
+	bool sift;
 	u32 keep, doubt; /* labels: pass what the filter can read, or the whole packet */
 };
 
@@ -51,7 +52,7 @@ static void search_sides(struct writer *w, u32 number, u32 sides)
 	}
 	for (u32 i = shape->count + 1; i < keys->words; i++)
 		storek(f, BPF_W, FP, STORE_WORDS + 4 * (int)i, 0);
-	npf_store_look_up(keys, f, found);
+	npf_store_look_up(keys, f, w->sift, found);
 	jump(f, done);
 	npf_ebpf_place(f, found);
 	load(f, BPF_DW, R0, R0, 0);
@@ -96,21 +97,6 @@ static void search_shape(struct writer *w, u32 number)
 	npf_ebpf_place(f, done);
 }
 
-/* The key's one word is in R0. */
-static void compare_members(struct npf_ebpf_function *f, const struct npf_members *set, u32 yes)
-{
-	for (u32 i = 0; i < set->ordered_count; i++) {
-		const struct npf_prefix *prefix = &set->ordered[i];
-		bool whole = npf_prefix_bits(prefix->bits) == 8 * set->width;
-
-		if (!whole) {
-			alu32(f, BPF_MOV, R1, R0);
-			alu32k(f, BPF_AND, R1, npf_prefix_mask(npf_prefix_bits(prefix->bits), 0));
-		}
-		branchk(f, BPF_JMP32 | BPF_JEQ, whole ? R0 : R1, prefix->word[0], yes);
-	}
-}
-
 static void read_key_word(const struct npf_view *view, struct npf_ebpf_spot spot, u32 bytes_left)
 {
 	npf_ebpf_read(&view->frame, spot, bytes_left < 4 ? 2 : 4, ~0u);
@@ -119,9 +105,10 @@ static void read_key_word(const struct npf_view *view, struct npf_ebpf_spot spot
 }
 
 /* What a set makes of a key that is cut short depends on its members. `copy` may be NULL. */
-static void test_set(struct npf_view view, const struct npf_members *set,
+static void test_set(const struct writer *w, const struct npf_members *set,
 		     const struct npf_set_copy *copy, const struct npf_insn *insn, u32 yes)
 {
+	struct npf_view view = w->view;
 	struct npf_ebpf_function *f = view.frame.f;
 	struct npf_ebpf_spot spot;
 
@@ -129,8 +116,8 @@ static void test_set(struct npf_view view, const struct npf_members *set,
 	spot = npf_ebpf_locate(&view.frame, npf_insn_field(insn));
 	for (u32 sides = insn->sides == NPF_SIDES_ONE ? 1 : 2; sides--; spot.offset += set->width) {
 		if (!copy) {
-			read_key_word(&view, spot, set->width);
-			compare_members(f, set, yes);
+			npf_ebpf_read(&view.frame, spot, set->width, ~0u);
+			npf_list_test(f, set, yes);
 			continue;
 		}
 		for (u32 at = 0; at < set->width; at += 4) {
@@ -138,7 +125,7 @@ static void test_set(struct npf_view view, const struct npf_members *set,
 			swap_bytes(f, R0, 4);
 			store(f, BPF_W, FP, STORE_WORDS + (int)at, R0);
 		}
-		npf_store_look_up(&copy->store, f, yes);
+		npf_store_look_up(&copy->store, f, w->sift, yes);
 	}
 }
 
@@ -192,7 +179,7 @@ static void try_step(struct writer *w, const struct trial *trial, const struct n
 
 		if (copy)
 			copy->used = true;
-		test_set(w->view, trial->code->tree.sets[insn->param[0]], copy, insn, yes);
+		test_set(w, trial->code->tree.sets[insn->param[0]], copy, insn, yes);
 		jump(f, no);
 	} else {
 		npf_ebpf_test(&w->view.frame, &trial->code->tree, insn, no, yes);
@@ -290,7 +277,7 @@ static u32 length_kept(const struct npf_mirror *mirror)
 	if (!length || !mirror->alone || mirror->flows || mirror->shape_count)
 		return NPF_WHOLE;
 	for (u32 i = 0; i < mirror->coded_count; i++) {
-		u32 reach = npf_tree_reach(&mirror->coded[i].code->tree);
+		u32 reach = npf_code_reach(mirror->coded[i].code);
 
 		if (reach > length)
 			length = reach;
@@ -304,14 +291,17 @@ static void load_epoch(const struct npf_mirror *mirror, struct npf_ebpf_function
 	load(f, BPF_W, dst, R1, offsetof(struct npf_chain_slot, epoch));
 }
 
-static void write_program(struct npf_mirror *mirror, struct npf_ebpf_function *f)
+static void write_program(struct npf_mirror *mirror, struct npf_ebpf_function *f, u32 serial)
 {
-	struct writer w = { .mirror = mirror, npf_ebpf_labels(f, 1), npf_ebpf_labels(f, 1) };
+	bool sift = 3 * (mirror->set_count + NPF_COUNT(mirror->index)) <= NPF_MIRROR_MAPS;
+	struct writer w = { .mirror = mirror, sift, npf_ebpf_labels(f, 1), npf_ebpf_labels(f, 1) };
 	bool deep = mirror->target->program.deep;
 
 	alu(f, BPF_MOV, CONTEXT, R1);
 	load_epoch(mirror, f, EPOCH);
 	branchk(f, BPF_JMP | BPF_JSET, EPOCH, 1, w.doubt);
+	load(f, BPF_W, R0, R1, offsetof(struct npf_chain_slot, serial));
+	branchk(f, BPF_JMP32 | BPF_JNE, R0, serial, w.doubt);
 	npf_view_open(&w.view, mirror->chain->opts, f, w.doubt);
 	if (deep)
 		npf_view_walk(&w.view, mirror->flows);
@@ -338,6 +328,7 @@ static int by_rank(const void *a, const void *b)
 
 int npf_mirror_load(struct npf_mirror *mirror, char *why, size_t size)
 {
+	u32 *serial = &mirror->chain->control->slots[mirror->slot].serial;
 	struct npf_ebpf_function f = { 0 };
 	int err;
 
@@ -345,10 +336,11 @@ int npf_mirror_load(struct npf_mirror *mirror, char *why, size_t size)
 		qsort(mirror->coded, mirror->coded_count, sizeof(*mirror->coded), by_rank);
 	for (u32 i = 0; i < mirror->set_count; i++)
 		mirror->sets[i].used = false;
-	write_program(mirror, &f);
+	write_program(mirror, &f, *serial + 1);
 	err = npf_chain_load(mirror->chain, mirror->slot, &f, why, size);
 	if (err)
 		return err;
+	npf_release(serial, *serial + 1);
 	npf_copies_sweep(mirror, false);
 	mirror->too_narrow = mirror->too_wide = false;
 	return 0;

@@ -2,8 +2,9 @@
 /*
  * A packet as it will be delivered, for a program that sees it as the kernel holds it.
  *
- * The kernel has taken the outer VLAN tag out, and a cooked header does not exist yet. So the few
- * bytes that differ are made up on the stack, and all later ones are read at a shifted offset.
+ * The kernel has taken the outer VLAN tag out, and a cooked header does not exist yet. And a socket
+ * filter makes a call for each load. So the start of the packet is put together on the stack, with
+ * one call, and later bytes are read at a shifted offset.
  */
 #ifndef NPF_LIBNPF_GATE_VIEW_H
 #define NPF_LIBNPF_GATE_VIEW_H
@@ -14,13 +15,13 @@
 enum {
 	NPF_TAG_SIZE = 4,
 	NPF_LOOPBACK_IFINDEX = 1, /* in every namespace */
-	/* The longest cooked header, and a tag. */
-	NPF_VIEW_MADE_UP = 24,
+	/* The bytes that are on the stack: a cache line, which holds the ports of tagged IPv6. */
+	NPF_VIEW_WINDOW = 64,
 	/* The stack, below that of frame.h. */
 	VIEW_LENGTH = TERMS - 8,
-	VIEW_LIMIT = TERMS - 16, /* the length, but at most the snaplen */
-	VIEW_SHIFT = TERMS - 24, /* takes an offset to the kernel's */
-	VIEW_BYTES = VIEW_SHIFT - NPF_VIEW_MADE_UP,
+	VIEW_LIMIT = TERMS - 16,		       /* the length, but at most the snaplen */
+	VIEW_SHIFT = TERMS - 24,		       /* takes an offset to the kernel's */
+	VIEW_BYTES = VIEW_SHIFT - NPF_VIEW_WINDOW - 8, /* with room for alignment and a tag */
 	/* The start of a struct npf_headers takes the place of the bases. The rest is 0. */
 	VIEW_WALKED = BASES,
 	NPF_VIEW_WALKED_SIZE = 104,

@@ -38,8 +38,7 @@ static void open_table(struct npf_ebpf_function *f, const struct follow_stage *f
 	call_helper(f, BPF_FUNC_ktime_get_coarse_ns);
 	aluk(f, BPF_RSH, R0, TICK_SHIFT);
 	alu(f, BPF_MOV, NOW, R0);
-	plain(f, BPF_LD | BPF_DW, TABLE, BPF_PSEUDO_MAP_VALUE, 0, follow->map);
-	plain(f, 0, 0, 0, 0, 0);
+	point_at_value(f, TABLE, follow->map, 0);
 }
 
 /* Renew the time that R2 points to if the packet is kept, or passes by it. */

@@ -25,7 +25,7 @@ struct setup {
 	enum npf_gate_level level;
 	uint32_t snaplen;
 	bool xdp;
-	uint32_t flags;
+	uint32_t flags, follow;
 };
 
 struct bench {
@@ -60,7 +60,7 @@ static inline void note_warning(void *context, const char *message)
 
 static inline void bench_open(struct bench *bench, struct setup setup)
 {
-	struct npf_gate_opts opts = { setup.linktype, setup.snaplen, 0,
+	struct npf_gate_opts opts = { setup.linktype, setup.snaplen, setup.follow,
 				      setup.flags,    setup.level,   -1,
 				      note_warning,   bench };
 	struct npf_diag diag = { .size = sizeof(diag) };

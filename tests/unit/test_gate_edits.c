@@ -1,20 +1,57 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What edits cost a gate, and that no packet falls between them. */
 #include "libnpf/filter/filter.h"
+#include "libnpf/gate/chain.h"
 #include "tests/unit/gate_check.h"
 
 #define ETHER NPF_LINK_ETHERNET
 #define EDITS 10000
 
 static uint32_t loads;
+static int *next_program; /* gets a descriptor of it */
+static int control_map;
+
+/* While `watching`, the epoch of a gate's first filter at each update of a map. */
+static struct {
+	bool watching;
+	uint32_t count, at[8];
+} epochs;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(npf_sys_load) __real_npf_sys_load, __wrap_npf_sys_load;
+__typeof__(npf_sys_map) __real_npf_sys_map, __wrap_npf_sys_map;
+__typeof__(npf_sys_update) __real_npf_sys_update, __wrap_npf_sys_update;
 
 int __wrap_npf_sys_load(struct npf_ebpf_function *f, bool xdp, char *why, size_t size)
 {
+	int fd = __real_npf_sys_load(f, xdp, why, size);
+
 	__atomic_add_fetch(&loads, 1, __ATOMIC_RELAXED);
-	return __real_npf_sys_load(f, xdp, why, size);
+	if (next_program) {
+		*next_program = dup(fd);
+		next_program = NULL;
+	}
+	return fd;
+}
+
+int __wrap_npf_sys_map(u32 type, const char *name, u32 key_size, u32 value_size, u32 entries,
+		       u32 flags)
+{
+	int fd = __real_npf_sys_map(type, name, key_size, value_size, entries, flags);
+
+	if (!strcmp(name, "npf_control"))
+		control_map = fd;
+	return fd;
+}
+
+int __wrap_npf_sys_update(int map, const void *key, const void *value, u64 flags)
+{
+	struct npf_chain_control control;
+
+	if (epochs.watching && epochs.count < ARRAY_SIZE(epochs.at) &&
+	    !npf_sys_lookup(control_map, &(u32){ 0 }, &control))
+		epochs.at[epochs.count++] = control.slots[NPF_SLOT_FIRST].epoch;
+	return __real_npf_sys_update(map, key, value, flags);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -90,6 +127,104 @@ static void sessions_take_one_program(void **state)
 		npf_filter_free(filter);
 	}
 	free(rules);
+}
+
+/* Some share their bits in the sieve. A prefix is the first entry of the trie. */
+static void members_outlast_each_other(void **state)
+{
+	struct npf_filter *filter = filter_of("src host @a", ETHER, 0);
+	struct npf_member prefix = host(1 << 16);
+	uint32_t count = share_of(3000);
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	follow(&bench, filter, false);
+	for (uint32_t i = 0; i < count + count / 2; i++) {
+		struct npf_member member = host(i < count ? i * i : 4 * (i - count) * (i - count));
+
+		assert_int_equal((i < count ? npf_set_add : npf_set_remove)(filter, "a", &member),
+				 1);
+	}
+	for (uint32_t i = 0; i < count / 2 * 2; i++)
+		assert_int_equal(udp_passes(&bench, i * i, 1), i % 2);
+	prefix.high[3] = 255;
+	assert_int_equal(npf_set_add(filter, "a", &prefix), 1);
+	assert_true(udp_passes(&bench, (1 << 16) + 7, 1));
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
+/* As for a packet that was held up just inside it. */
+static void a_replaced_program_passes_everything(void **state)
+{
+	struct npf_filter *filter = filter_of("port 53", ETHER, 0);
+	struct bench bench;
+	int old;
+
+	(void)state;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	next_program = &old;
+	follow(&bench, filter, false);
+	assert_int_equal(setsockopt(bench.gated, SOL_SOCKET, SO_ATTACH_BPF, &old, sizeof(old)), 0);
+	assert_false(udp_passes(&bench, 1, 7));
+	add(filter, "len > 10 and port 7", false);
+	npf_gate_settle(bench.gate);
+	assert_true(udp_passes(&bench, 1, 7));
+	close(old);
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
+/* A packet that reads an entry which has gone to another key must find the epoch changed. */
+static void each_change_of_a_key_ends_an_epoch(void **state)
+{
+	struct npf_filter *filter = filter_of(NULL, ETHER, 0);
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	follow(&bench, filter, false);
+	add_session(filter, 1, false);
+	npf_gate_settle(bench.gate);
+	npf_filter_begin(filter);
+	add_session(filter, 1, false);
+	add_session(filter, 2, false);
+	epochs.watching = true;
+	assert_int_equal(npf_filter_commit(filter), 0);
+	epochs.watching = false;
+	assert_in_range(epochs.count, 2, ARRAY_SIZE(epochs.at));
+	for (uint32_t i = 1; i < epochs.count; i++)
+		assert_int_equal(epochs.at[i], epochs.at[i - 1] + 2);
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
+/* XDP takes the most maps of its own, and the two rules open both halves of the index. */
+static void any_number_of_sets_fits_a_program(void **state)
+{
+	struct npf_filter *filter = filter_of(NULL, ETHER, 0);
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF, .xdp = true });
+	follow(&bench, filter, false);
+	add_session(filter, 100, false);
+	add(filter, "ip6 src 2001:db8::1 and ip6 dst 2001:db8::2", false);
+	for (uint32_t i = 1; i <= 30; i++) {
+		struct npf_member member = host(i);
+		char text[60];
+		int name = snprintf(text, sizeof(text), "udp dst port %u and ip src host @", i);
+
+		snprintf(text + name, sizeof(text) - name, "s%u", i);
+		assert_int_equal(npf_set_assign(filter, text + name, &member, 1, NULL), 0);
+		add(filter, text, false);
+		npf_gate_settle(bench.gate);
+		assert_int_equal(bench.warnings, 0);
+		assert_true(udp_passes(&bench, i, i) && !udp_passes(&bench, 99, 1));
+	}
+	bench_close(&bench);
+	npf_filter_free(filter);
 }
 
 struct witness {
@@ -266,6 +401,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(members_take_no_program),
 		cmocka_unit_test(sessions_take_one_program),
+		cmocka_unit_test(members_outlast_each_other),
+		cmocka_unit_test(a_replaced_program_passes_everything),
+		cmocka_unit_test(each_change_of_a_key_ends_an_epoch),
+		cmocka_unit_test(any_number_of_sets_fits_a_program),
 		cmocka_unit_test(both_pass_during_a_commit),
 		cmocka_unit_test(following_may_start_inside_an_edit),
 		cmocka_unit_test(nothing_is_lost_under_traffic),

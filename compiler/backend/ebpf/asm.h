@@ -145,6 +145,13 @@ static inline void load_map(struct npf_ebpf_function *f, u8 dst, int fd)
 	plain(f, 0, 0, 0, 0, 0);
 }
 
+/* The same for a place in the one value of an array. */
+static inline void point_at_value(struct npf_ebpf_function *f, u8 dst, int fd, u32 offset)
+{
+	plain(f, BPF_LD | BPF_DW, dst, BPF_PSEUDO_MAP_VALUE, 0, fd);
+	plain(f, 0, 0, 0, 0, offset);
+}
+
 static inline void call_helper(struct npf_ebpf_function *f, u32 helper)
 {
 	plain(f, BPF_JMP | BPF_CALL, 0, 0, 0, helper);

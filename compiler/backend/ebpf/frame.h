@@ -98,7 +98,10 @@ void npf_ebpf_load_part(const struct npf_ebpf_frame *frame, const struct npf_par
 void npf_ebpf_calculate(const struct npf_ebpf_frame *frame, const struct npf_insn *calc);
 void npf_ebpf_store_base(struct npf_ebpf_function *f, u32 base);
 
-/* steps.c. Goes on to the label for the test's outcome, or to `fault`. */
+/* steps.c. This may change R1. */
+void npf_ebpf_jump_if_within(struct npf_ebpf_function *f, u8 value, struct npf_operand operand,
+			     u32 label);
+/* Goes on to the label for the test's outcome, or to `fault`. */
 void npf_ebpf_test(const struct npf_ebpf_frame *frame, const struct npf_tree *tree,
 		   const struct npf_insn *insn, u32 no, u32 yes);
 

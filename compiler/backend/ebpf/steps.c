@@ -2,8 +2,8 @@
 /* One test as code. Each loads in the order that vm/scalar.c does, and so faults where it does. */
 #include "compiler/backend/ebpf/frame.h"
 
-static void jump_if_within(struct npf_ebpf_function *f, u8 value, struct npf_operand operand,
-			   u32 label)
+void npf_ebpf_jump_if_within(struct npf_ebpf_function *f, u8 value, struct npf_operand operand,
+			     u32 label)
 {
 	if (operand.low == operand.high) {
 		branchk(f, BPF_JMP32 | BPF_JEQ, value, operand.low, label);
@@ -28,15 +28,15 @@ static void test_packed(const struct npf_ebpf_frame *frame, const struct npf_ins
 		u32 half = npf_ebpf_labels(f, 2), next = half + 1;
 
 		if (insn->sides == NPF_SIDES_EITHER) {
-			jump_if_within(f, HELD, operand, yes);
+			npf_ebpf_jump_if_within(f, HELD, operand, yes);
 		} else if (insn->sides == NPF_SIDES_BOTH) {
-			jump_if_within(f, HELD, operand, half);
+			npf_ebpf_jump_if_within(f, HELD, operand, half);
 			jump(f, next);
 			npf_ebpf_place(f, half);
 		}
 		if (insn->sides == NPF_SIDES_BOTH || (insn->sides == NPF_SIDES_EITHER && !i))
 			npf_ebpf_read(frame, second, width, mask);
-		jump_if_within(f, R0, operand, yes);
+		npf_ebpf_jump_if_within(f, R0, operand, yes);
 		if (insn->sides == NPF_SIDES_BOTH)
 			npf_ebpf_place(f, next);
 	}

@@ -19,7 +19,7 @@ struct npf_parcel {
 	struct npf_reader_info info;
 	uint64_t serial, mask, packets_before;
 	uint64_t offset; /* of the batch, in the capture */
-	uint32_t count, linktype, block_type, header_size;
+	uint32_t count, packed, linktype, block_type, header_size;
 	uint32_t longest;
 	uint32_t interfaces_size;
 	bool swap, plain;
@@ -63,38 +63,38 @@ static size_t pack_interfaces(const struct npf_reader *reader, uint8_t *out)
 	return size;
 }
 
-/* The same, with one copy for each run of neighbours. */
-static size_t pack_records(const struct npf_reader *reader, uint64_t mask, uint8_t *out)
+/* One copy for each run of neighbours. */
+static void pack_records(const struct npf_reader *reader, uint64_t mask, uint8_t *out)
 {
 	uint64_t firsts = mask & ~(mask << 1), lasts = mask & ~(mask >> 1);
-	size_t size = 0;
 
 	for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
 		const uint8_t *from = npf_reader_boundary(reader, __builtin_ctzll(firsts));
 		const uint8_t *to = npf_reader_boundary(reader, __builtin_ctzll(lasts) + 1);
 
-		if (out)
-			memcpy(out + size, from, (size_t)(to - from));
-		size += (size_t)(to - from);
+		out = mempcpy(out, from, (size_t)(to - from));
 	}
-	return size;
 }
 
-static struct label *pack_labels(const struct npf_reader *reader, uint64_t mask,
-				 struct label *label)
+/* Returns their number, and adds their size and that of their records to `*size`. */
+static uint32_t make_labels(const struct npf_reader *reader, uint64_t mask, struct label *labels,
+			    size_t *size)
 {
+	uint32_t count = 0;
+
 	for (; mask; mask &= mask - 1) {
 		uint32_t i = (uint32_t)__builtin_ctzll(mask);
 
-		*label++ = (struct label){
+		labels[count] = (struct label){
 			(uint32_t)(reader->batch.data[i] - reader->batch.data[0]),
 			(uint32_t)(npf_reader_boundary(reader, i + 1) -
 				   npf_reader_boundary(reader, i)),
 			reader->batch.caplen[i],
 			reader->interface[i],
 		};
+		*size += sizeof(*labels) + labels[count++].size;
 	}
-	return label;
+	return count;
 }
 
 static void pack_head(const struct npf_reader *reader, uint64_t mask, struct npf_parcel *parcel)
@@ -120,22 +120,24 @@ static void pack_head(const struct npf_reader *reader, uint64_t mask, struct npf
 int npf_reader_pack(struct npf_reader *reader, uint64_t mask, void *to, size_t room,
 		    struct npf_diag *diag)
 {
-	uint32_t count = reader->batch.count;
+	uint32_t count = reader->batch.count, packed;
+	struct label labels[NPF_BATCH_MAX];
 	struct npf_parcel *parcel = to;
 	size_t size;
 
 	if (!count || npf_reader_is_live(reader) || reader->parcels.next)
 		return npf_fail(diag, -EINVAL, 0, "only a batch of a file can be packed");
 	mask &= UINT64_MAX >> (NPF_BATCH_MAX - count);
-	size = pad8(sizeof(*parcel) + pack_interfaces(reader, NULL) + count * sizeof(uint32_t) +
-		    (size_t)__builtin_popcountll(mask) * sizeof(struct label) +
-		    pack_records(reader, mask, NULL) + SLACK);
+	size = sizeof(*parcel) + pack_interfaces(reader, NULL) + count * sizeof(uint32_t) + SLACK;
+	packed = make_labels(reader, mask, labels, &size);
+	size = pad8(size);
 	if (size > room)
 		return (int)size;
 
 	pack_head(reader, mask, parcel);
+	parcel->packed = packed;
 	memcpy(lengths_of(parcel), reader->batch.len, count * sizeof(uint32_t));
-	pack_records(reader, mask, (uint8_t *)pack_labels(reader, mask, labels_of(parcel)));
+	pack_records(reader, mask, mempcpy(labels_of(parcel), labels, packed * sizeof(*labels)));
 	if (!npf_map_intact(&reader->input))
 		return npf_reader_fail_lost(reader, diag);
 	reader->parcels.serial = reader->section.serial;
@@ -181,26 +183,25 @@ static void unpack_batch(struct npf_reader *reader, const struct npf_parcel *par
 	const struct label *label = labels_of(parcel);
 	uint32_t count = parcel->count, header_size = parcel->header_size;
 	uint64_t mask = parcel->mask;
-	const uint8_t *data = (const uint8_t *)(label + __builtin_popcountll(mask)) + header_size;
+	const uint8_t *data = (const uint8_t *)(label + parcel->packed) + header_size;
 	struct npf_batch *batch = &reader->batch;
-	uint32_t i = 0;
 
 	memcpy(batch->len, lengths_of(parcel), count * sizeof(uint32_t));
 	memset(batch->caplen, 0, sizeof(batch->caplen));
 	memset(reader->interface, 0, sizeof(reader->interface));
-	for (; mask; mask &= mask - 1, data += label++->size) {
-		uint32_t packed = (uint32_t)__builtin_ctzll(mask);
+	for (uint32_t i = 0; i < NPF_BATCH_MAX; i++)
+		batch->data[i] = data;
+	for (; mask; mask &= mask - 1, label++) {
+		uint32_t i = (uint32_t)__builtin_ctzll(mask);
 
-		/* Another core has written it. */
-		__builtin_prefetch(data - header_size);
-		__builtin_prefetch(data - header_size + NPF_CACHE_LINE);
-		while (i <= packed)
-			batch->data[i++] = data;
-		batch->caplen[packed] = label->caplen;
-		reader->interface[packed] = label->interface;
+		batch->data[i] = data;
+		batch->caplen[i] = label->caplen;
+		reader->interface[i] = label->interface;
+		data += label->size;
+		/* A record ends where the next one starts, even if that was left out. */
+		if (i + 1 < NPF_BATCH_MAX)
+			batch->data[i + 1] = data;
 	}
-	while (i < count)
-		batch->data[i++] = data;
 	batch->count = count;
 	batch->linktype = parcel->linktype;
 	reader->input.pos = reader->input.end = data - header_size;

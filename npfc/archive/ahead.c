@@ -22,6 +22,8 @@
 #define SILENCE_MAX 16384
 /* For the standard streams, the outputs, and a file that the main thread reads. */
 #define DESCRIPTORS_KEPT 12
+#define PREFETCH_SIZE 1024
+#define CACHE_LINE 64
 
 /* In a chunk. The note follows, and then the parcel. */
 struct entry {
@@ -279,6 +281,15 @@ static void count(struct ahead *ahead, struct tally *tally)
 	ahead->plan.totals->matches += tally->matches;
 }
 
+/* Another core has written the chunk, perhaps long ago. */
+static void prefetch(const struct chunk *chunk, size_t offset)
+{
+	size_t end = least(chunk->used, offset + PREFETCH_SIZE);
+
+	for (; offset < end; offset += CACHE_LINE)
+		__builtin_prefetch(chunk->bytes + offset);
+}
+
 static int next_parcel(void *context, const void **parcel, struct npf_diag *diag)
 {
 	struct ahead *ahead = context;
@@ -296,6 +307,7 @@ static int next_parcel(void *context, const void **parcel, struct npf_diag *diag
 	}
 	entry = (struct entry *)(ahead->chunk->bytes + ahead->offset);
 	ahead->offset += entry->size;
+	prefetch(ahead->chunk, ahead->offset);
 	count(ahead, &entry->before);
 	ahead->input->note = entry->note_size ? entry + 1 : NULL;
 	*parcel = (uint8_t *)(entry + 1) + entry->note_size;

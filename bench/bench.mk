@@ -9,7 +9,7 @@ BENCH_CXXFLAGS = -std=gnu++17 -pthread -Wall -Wextra $(SANITIZE_FLAGS) $(CFLAGS)
 COMPILE_CXX ?= $(CXX) $(NPF_CPPFLAGS) $(BENCH_CXXFLAGS) -MMD -MP -c -o $@ $<
 
 # Each NAME is the target bench-NAME and the driver time_NAME.py.
-BENCHMARKS := engines files updates lookup loading streams python tables
+BENCHMARKS := engines files updates lookup loading streams python tables archives
 
 .PHONY: bench $(BENCHMARKS:%=bench-%)
 
@@ -23,7 +23,8 @@ bench-updates bench-lookup: BENCH_PROGRAMS := $(BUILD)/bench/tables
 bench-loading: BENCH_PROGRAMS := $(BUILD)/npfc $(BUILD)/bench/tables
 bench-streams: BENCH_PROGRAMS := $(BUILD)/npfc $(BUILD)/bench/tracker $(BUILD)/bench/nids
 bench-python bench-tables: BENCH_PROGRAMS := python $(VENV)/.ready
-bench-python bench-tables: BENCH_PYTHON := PYTHONPATH=$(BUILD)/python $(VENV)/bin/python
+bench-archives: BENCH_PROGRAMS := $(BUILD)/npfc python $(VENV)/.ready
+bench-python bench-tables bench-archives: BENCH_PYTHON := PYTHONPATH=$(BUILD)/python $(VENV)/bin/python
 $(BENCHMARKS:%=bench-%): bench-%:
 	@$(INSTALL_PACKAGES) build python peers bench-build bench
 	@$(MAKE) $(PARALLEL) --silent $(BUILD)/mktrace $(BENCH_PROGRAMS)

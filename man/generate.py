@@ -169,6 +169,7 @@ def main() -> None:
             1,
             "filter packets, and reassemble their streams",
             guide=document("docs/npfc.md"),
+            archives=document("docs/archives.md").partition("In C, ")[0],
             flows=document("docs/flows.md"),
             protocols=document("docs/protocols.md").partition("# MODULES IN C")[0],
             report=document("docs/report.md"),

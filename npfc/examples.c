@@ -14,6 +14,8 @@ static const struct {
 	{ FOR_FILTER, "Write the matches", "-r in.pcap -w out.pcap 'tcp port 443'" },
 	{ FOR_FILTER, "Count those of a threat list",
 	  "-r in.pcap --count --set bad=feed.txt 'host @bad'" },
+	{ FOR_FILTER, "Search a day of a folder, on all cores",
+	  "-r archive --since 2023-11-14 --until 2023-11-15 'port 53'" },
 	{ FOR_FILTER, "A capture for each rule", "-r in.pcap --rules site.rules --split out" },
 	{ FOR_FILTER, "FTP with its data", "-r in.pcap --follow ftp -w ftp.pcap 'tcp port 21'" },
 	{ FOR_FILTER, "Watch an interface", "-i eth0 'port 53'" },

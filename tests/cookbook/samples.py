@@ -3,6 +3,7 @@
 
 import gzip
 from ipaddress import ip_address
+from pathlib import Path
 
 from captures import SECOND, pcap, save, timed
 from talk import CLIENT, Talk, datagram
@@ -51,7 +52,8 @@ def feed() -> bytes:
 
 
 # It runs from 22:13 past 23:00.
-CAPTURE, FEED = pcap(timed(frames(), 10 * SECOND)), feed()
+PACKETS = timed(frames(), 10 * SECOND)
+CAPTURE, FEED = pcap(PACKETS), feed()
 
 
 def lay_out() -> None:
@@ -59,3 +61,8 @@ def lay_out() -> None:
     save("in.pcap.gz", gzip.compress(CAPTURE))
     save("trunk.pcap", pcap(timed([QUERY, TAGGED, *TLS])))
     save("feed.txt", FEED)
+    # A ring that has wrapped, whose older files have been compressed.
+    Path("archive").mkdir()
+    for name, start in (("eth0.pcap1.gz", 0), ("eth0.pcap2.gz", 150), ("eth0.pcap0", 300)):
+        part = pcap(PACKETS[start : start + 150])
+        save(f"archive/{name}", gzip.compress(part) if name.endswith(".gz") else part)

@@ -11,7 +11,7 @@
  * It reads it again before it rejects one, and passes it if it has changed. So what it found in
  * its maps, one lookup after another, was all from before a narrowing or all from after a widening.
  * A packet may have entered a program just before that was replaced, so the program also passes
- * it if the slot's serial number is not its own.
+ * it if the slot's serial number is past its own.
  */
 #ifndef NPF_LIBNPF_GATE_CHAIN_H
 #define NPF_LIBNPF_GATE_CHAIN_H
@@ -38,7 +38,7 @@ struct npf_chain_control {
 	struct npf_chain_slot {
 		u64 shapes; /* a bit for each that has keys in the index */
 		u32 epoch;  /* below 2^31 */
-		u32 serial; /* of the program that the epoch speaks for */
+		u32 serial; /* of its latest program */
 	} slots[NPF_SLOTS];
 	u32 head;
 };

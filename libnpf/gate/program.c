@@ -301,7 +301,7 @@ static void write_program(struct npf_mirror *mirror, struct npf_ebpf_function *f
 	load_epoch(mirror, f, EPOCH);
 	branchk(f, BPF_JMP | BPF_JSET, EPOCH, 1, w.doubt);
 	load(f, BPF_W, R0, R1, offsetof(struct npf_chain_slot, serial));
-	branchk(f, BPF_JMP32 | BPF_JNE, R0, serial, w.doubt);
+	branchk(f, BPF_JMP32 | BPF_JGT, R0, serial, w.doubt);
 	npf_view_open(&w.view, mirror->chain->opts, f, w.doubt);
 	if (deep)
 		npf_view_walk(&w.view, mirror->flows);

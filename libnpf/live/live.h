@@ -22,6 +22,7 @@ struct npf_rxq {
 	u32 index;
 	void *state;		 /* the source's */
 	struct npf_rxpool *pool; /* NULL if the source has next() */
+	bool sipping; /* capture() runs for a reader that has caught up, and may leave packets */
 
 	int epoll;  /* the reader's: the source's descriptors and the bell, all by their edges */
 	int bell;   /* an eventfd that is never read */

@@ -147,7 +147,7 @@ static struct npf_rxchunk *attach(struct npf_rxpool *pool)
 	return pool->attached = chunk;
 }
 
-static u8 *append(struct npf_rxpool *pool, struct npf_rxentry entry, u32 size)
+static inline u8 *append(struct npf_rxpool *pool, struct npf_rxentry entry, u32 size)
 {
 	struct npf_rxchunk *chunk = pool->attached;
 	u8 *at;
@@ -279,7 +279,9 @@ static int take_or_capture(struct npf_rxpool *pool)
 	if (ret != -EAGAIN)
 		return ret;
 	npf_rxpool_lock(pool);
+	pool->queue->sipping = true;
 	npf_rxpool_capture(pool);
+	pool->queue->sipping = false;
 	npf_rxpool_seal(pool, false);
 	npf_rxpool_unlock(pool);
 	return take(pool);

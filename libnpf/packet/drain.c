@@ -130,8 +130,8 @@ static void tell_of_cut(struct npf_rxq *queue, const struct npf_arrival *packet)
 static bool store(struct npf_rxq *queue, const struct npf_arrival *packet, u32 interface)
 {
 	const struct npf_packet_queue *state = queue->state;
-	struct npf_rxentry entry = { .time_ns = packet->time_ns, .interface = interface };
 	struct prefix prefix;
+	u32 added;
 	u8 *to;
 
 	if (!is_wanted(packet->from, queue->live->opts.flags))
@@ -139,9 +139,9 @@ static bool store(struct npf_rxq *queue, const struct npf_arrival *packet, u32 i
 	if (unlikely(packet->caplen < packet->len))
 		tell_of_cut(queue, packet);
 	make_prefix(&prefix, packet, state->linktype);
-	entry.caplen = packet->caplen + prefix.size - prefix.skip;
-	entry.len = packet->len + prefix.size - prefix.skip;
-	to = npf_rxpool_put(queue->pool, entry);
+	added = prefix.size - prefix.skip;
+	to = npf_rxpool_put(queue->pool, (struct npf_rxentry){ packet->time_ns, packet->len + added,
+							       packet->caplen + added, interface });
 	if (!to)
 		return false;
 	if (prefix.size)
@@ -230,6 +230,19 @@ static int conclude(struct npf_rxq *queue, struct npf_diag *diag)
 	return NPF_CAPTURE_ENDED;
 }
 
+/*
+ * A reader that has caught up takes one batch at a time, which is then still in the cache. If it
+ * falls behind, the kernel's next block wakes the capture thread, which takes the rest.
+ */
+static u64 ration(const struct npf_rxq *queue)
+{
+	const struct npf_packet_queue *state = queue->state;
+
+	return queue->sipping && state->ring_count == 1 && !npf_ring_crowded(state->rings)
+		       ? NPF_BATCH_MAX
+		       : UINT64_MAX;
+}
+
 int npf_packet_capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 {
 	struct npf_packet_queue *state = queue->state;
@@ -237,7 +250,7 @@ int npf_packet_capture(struct npf_rxq *queue, bool check, struct npf_diag *diag)
 
 	if (check && !state->ending)
 		check_for_end(queue);
-	while ((ring = choose_ring(state))) {
+	for (u64 left = ration(queue); left && (ring = choose_ring(state)); left--) {
 		if (!store(queue, &ring->head, (u32)(ring - state->rings))) {
 			set_backed_up(state, true);
 			return NPF_CAPTURE_FULL;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The guest's verifier takes each kind of program that a live capture loads, and they filter. */
 #include "libnpf/stage/cutoff.h"
+#include "tests/kernel/support/paged.h"
 #include "tests/unit/gate_check.h"
 
 #include <netinet/tcp.h>
@@ -39,6 +40,22 @@ static bool tagged_passes(struct bench *bench, uint16_t port)
 	return bench->passed;
 }
 
+/* All but the Ethernet header is outside the buffer's linear part. */
+static bool paged_passes(struct bench *bench, uint16_t port)
+{
+	struct paged paged = paged_open("va");
+	uint64_t before = filtered(bench);
+	uint8_t frame[VETH_UDP_SIZE];
+
+	veth_udp(frame, sizeof(frame), 1, 0, port, 0);
+	paged_send(&paged, frame, sizeof(frame));
+	assert_int_equal(poll(&(struct pollfd){ bench->plain, POLLIN }, 1, PATIENCE_MS), 1);
+	paged_close(&paged);
+	recv(bench->plain, NULL, 0, 0);
+	recv(bench->gated, NULL, 0, MSG_DONTWAIT);
+	return filtered(bench) == before;
+}
+
 /* Code, a list, a set with a prefix, and rules in the index that keep and drop. */
 static void expect_rules(void **state, uint32_t flags)
 {
@@ -69,6 +86,7 @@ static void expect_rules(void **state, uint32_t flags)
 	npf_gate_settle(bench.gate);
 	assert_true(udp_passes(&bench, 3, 4));
 	assert_true(tagged_passes(&bench, 4) == !!flags && !tagged_passes(&bench, 5));
+	assert_true(paged_passes(&bench, 4) && !paged_passes(&bench, 5));
 	close_unwarned(&bench, filter);
 }
 

@@ -75,12 +75,7 @@ static int set_up(struct npf_session *session, const struct npf_kmod_setup *setu
 		.receive = receive,
 		.ended = ended,
 	};
-	err = npf_tap_init(&session->tap);
-	if (err) {
-		npf_pools_free(session->pools);
-		session->pools = NULL;
-		return err;
-	}
+	npf_tap_init(&session->tap);
 	smp_store_release(&session->ready, true);
 	return 0;
 }
@@ -124,8 +119,12 @@ static int call_locked(struct npf_session *session, unsigned int command, union 
 	switch (command) {
 	case NPF_KMOD_ATTACH:
 		return attach(session, &argument->attach);
+	case NPF_KMOD_ALLOCATE:
+		return session->pools ? npf_pools_allocate(session->pools) : -EBADFD;
 	case NPF_KMOD_START:
-		return session->pools ? npf_tap_start(&session->tap) : -EBADFD;
+		if (!session->pools || !npf_pools_allocated(session->pools))
+			return -EBADFD;
+		return npf_tap_start(&session->tap);
 	case NPF_KMOD_STOP:
 		npf_tap_stop(&session->tap);
 		return 0;
@@ -156,6 +155,7 @@ static int call(struct file *file, unsigned int command, union argument *argumen
 		return pools ? npf_pools_watch(pools, &argument->watch, file) : -EBADFD;
 	case NPF_KMOD_SETUP:
 	case NPF_KMOD_ATTACH:
+	case NPF_KMOD_ALLOCATE:
 	case NPF_KMOD_START:
 	case NPF_KMOD_STOP:
 	case NPF_KMOD_EDIT:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "kmod/memory.h"
 
+#include "kmod/compat.h"
 #include "vm/port.h"
 
 #include <linux/moduleparam.h>
@@ -34,7 +35,7 @@ static const struct kernel_param_ops used_ops = { .get = show_used, .set = refus
 module_param_cb(memory_used, &used_ops, NULL, 0444);
 MODULE_PARM_DESC(memory_used, "bytes in use (read only)");
 
-bool npf_memory_charge(size_t size)
+static bool charge(size_t size)
 {
 	unsigned long most = min_t(unsigned long, READ_ONCE(memory_max), LONG_MAX);
 	long before = atomic_long_read(&used);
@@ -46,7 +47,7 @@ bool npf_memory_charge(size_t size)
 	return true;
 }
 
-void npf_memory_refund(size_t size)
+static void refund(size_t size)
 {
 	atomic_long_sub(size, &used);
 }
@@ -56,11 +57,11 @@ static void *alloc_large(size_t size, gfp_t flags)
 	struct large *large;
 
 	size = struct_size(large, bytes, size);
-	if (!npf_memory_charge(size))
+	if (!charge(size))
 		return NULL;
 	large = __vmalloc(size, flags);
 	if (!large) {
-		npf_memory_refund(size);
+		refund(size);
 		return NULL;
 	}
 	large->size = size;
@@ -79,7 +80,7 @@ void *npf_kernel_alloc(size_t size, gfp_t flags)
 			return alloc_large(size, flags);
 	}
 	small = kmalloc(size, flags);
-	if (!small || npf_memory_charge(ksize(small)))
+	if (!small || charge(ksize(small)))
 		return small;
 	kfree(small);
 	return NULL;
@@ -90,12 +91,49 @@ void npf_free(void *memory)
 	if (is_vmalloc_addr(memory)) {
 		struct large *large = memory - offsetof(struct large, bytes);
 
-		npf_memory_refund(large->size);
+		refund(large->size);
 		vfree(large);
 	} else if (memory) {
-		npf_memory_refund(ksize(memory));
+		refund(ksize(memory));
 		kfree(memory);
 	}
+}
+
+void *npf_area_new(size_t size)
+{
+	void *area;
+
+	if (!charge(size))
+		return NULL;
+	area = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	if (!area)
+		refund(size);
+	return area;
+}
+
+void npf_area_free(void *area, size_t size)
+{
+	if (area)
+		refund(size);
+	vfree(area);
+}
+
+int npf_area_map(void *area, size_t size, struct vm_area_struct *vma)
+{
+	int err = 0;
+
+	if (vma->vm_end - vma->vm_start != size || !(vma->vm_flags & VM_MAYSHARE))
+		return -EINVAL;
+	/* Strangers choose what packets hold. */
+	if (vma->vm_flags & VM_EXEC)
+		return -EACCES;
+	vm_flags_clear(vma, VM_MAYEXEC);
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
+	for (size_t at = 0; at < size && !err; at += PAGE_SIZE) {
+		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(area + at));
+		cond_resched();
+	}
+	return err;
 }
 
 void npf_memory_init(void)

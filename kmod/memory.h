@@ -5,9 +5,13 @@
 
 #include <linux/types.h>
 
-/* For memory that comes from elsewhere than npf_alloc(). False if it does not fit. */
-bool npf_memory_charge(size_t size);
-void npf_memory_refund(size_t size);
+struct vm_area_struct;
+
+/* Whole pages of zeros for userspace to map, or NULL. */
+void *npf_area_new(size_t size);
+void npf_area_free(void *area, size_t size);
+/* The mapping must be shared, and of the area's size. */
+int npf_area_map(void *area, size_t size, struct vm_area_struct *vma);
 
 void npf_memory_init(void);
 /* Warns of any leak. */

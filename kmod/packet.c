@@ -6,6 +6,7 @@
 
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
+#include <net/dst.h>
 
 struct sll {
 	__be16 type, hardware, address_size;
@@ -103,6 +104,26 @@ void npf_packet_init(struct npf_packet *packet, const struct sk_buff *skb, u32 l
 		uncover(packet);
 	packet->len = packet->prefix_size + skb->len - packet->offset;
 	packet->caplen = min(snaplen, packet->prefix_size + max(readable - packet->offset, 0));
+}
+
+/* The clone holds the bytes, and nothing that would keep an interface or a connection alive. */
+bool npf_packet_keep(struct npf_packet *packet)
+{
+	struct sk_buff *clone = skb_clone((struct sk_buff *)packet->skb, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!clone)
+		return false;
+	clone->dev = NULL;
+	skb_dst_drop(clone);
+	nf_reset_ct(clone);
+	skb_ext_reset(clone);
+	packet->skb = clone;
+	return true;
+}
+
+void npf_packet_release(const struct npf_packet *packet)
+{
+	consume_skb((struct sk_buff *)packet->skb);
 }
 
 void npf_packet_copy(const struct npf_packet *packet, u8 *to, u32 size)

@@ -20,6 +20,10 @@ struct npf_packet {
 void npf_packet_init(struct npf_packet *packet, const struct sk_buff *skb, u32 linktype,
 		     u32 snaplen);
 
+/* Make the packet outlast its tap's `receive`, until it is released. False for want of memory. */
+bool npf_packet_keep(struct npf_packet *packet);
+void npf_packet_release(const struct npf_packet *packet);
+
 /* Copy the first `size` bytes, at most `caplen`. */
 void npf_packet_copy(const struct npf_packet *packet, u8 *to, u32 size);
 

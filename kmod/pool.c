@@ -9,7 +9,6 @@
 #include <linux/file.h>
 #include <linux/hash.h>
 #include <linux/module.h>
-#include <linux/vmalloc.h>
 
 /* Enough for the outer IP header, behind many tags. */
 #define STEERING_BYTES 128
@@ -99,37 +98,39 @@ static void init_pool(struct npf_pools *pools, u32 queue)
 int npf_pools_new(const struct npf_kmod_setup *setup, struct npf_pools **made)
 {
 	size_t count = (size_t)setup->queues * setup->chunks;
-	size_t size = array_size(count, setup->chunk_size);
 	struct npf_pools *pools;
 
 	if (!valid(setup))
 		return -EINVAL;
-	if (!npf_memory_charge(size))
-		return -ENOMEM;
 	pools = npf_zalloc(struct_size(pools, pool, setup->queues));
 	if (!pools)
-		goto refund;
+		return -ENOMEM;
 	pools->chunks = npf_zalloc(array_size(count, sizeof(*pools->chunks)));
-	if (!pools->chunks)
-		goto free_pools;
-	pools->memory = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (!pools->memory)
-		goto free_chunks;
-	pools->size = size;
+	if (!pools->chunks) {
+		npf_free(pools);
+		return -ENOMEM;
+	}
+	pools->size = array_size(count, setup->chunk_size);
 	pools->setup = *setup;
 	pools->patience = msecs_to_jiffies(setup->flush_ms);
 	for (u32 i = 0; i < setup->queues; i++)
 		init_pool(pools, i);
 	*made = pools;
 	return 0;
+}
 
-free_chunks:
-	npf_free(pools->chunks);
-free_pools:
-	npf_free(pools);
-refund:
-	npf_memory_refund(size);
-	return -ENOMEM;
+int npf_pools_allocate(struct npf_pools *pools)
+{
+	if (pools->memory)
+		return -EBUSY;
+	/* For mmap(), which cannot take the caller's lock. */
+	smp_store_release(&pools->memory, npf_area_new(pools->size));
+	return pools->memory ? 0 : -ENOMEM;
+}
+
+bool npf_pools_allocated(const struct npf_pools *pools)
+{
+	return smp_load_acquire(&pools->memory);
 }
 
 void npf_pools_free(struct npf_pools *pools)
@@ -138,8 +139,7 @@ void npf_pools_free(struct npf_pools *pools)
 		return;
 	for (u32 i = 0; i < pools->setup.queues; i++)
 		timer_delete_sync(&pools->pool[i].timer);
-	vfree(pools->memory);
-	npf_memory_refund(pools->size);
+	npf_area_free(pools->memory, pools->size);
 	npf_free(pools->chunks);
 	npf_free(pools);
 }
@@ -365,17 +365,9 @@ int npf_pools_count(struct npf_pools *pools, struct npf_kmod_stats *stats)
 
 int npf_pools_map(struct npf_pools *pools, struct vm_area_struct *vma)
 {
-	int err = 0;
-
-	if (vma->vm_pgoff || vma->vm_end - vma->vm_start != pools->size ||
-	    !(vma->vm_flags & VM_MAYSHARE))
-		return -EINVAL;
-	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
-	for (size_t at = 0; at < pools->size && !err; at += PAGE_SIZE) {
-		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(pools->memory + at));
-		cond_resched();
-	}
-	return err;
+	if (!npf_pools_allocated(pools))
+		return -EBADFD;
+	return vma->vm_pgoff ? -EINVAL : npf_area_map(pools->memory, pools->size, vma);
 }
 
 static __poll_t watch_poll(struct file *file, poll_table *table)

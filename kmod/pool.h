@@ -20,6 +20,10 @@ struct npf_pools;
 int npf_pools_new(const struct npf_kmod_setup *setup, struct npf_pools **pools);
 void npf_pools_free(struct npf_pools *pools);
 
+/* Give the chunks their memory, before any packet is stored. One caller at a time. */
+int npf_pools_allocate(struct npf_pools *pools);
+bool npf_pools_allocated(const struct npf_pools *pools);
+
 /* Store `needed` bytes of a packet or more, or count it as dropped, within the tap's `receive`. */
 void npf_pools_store(struct npf_pools *pools, struct npf_tap *tap, const struct npf_packet *packet,
 		     u32 needed);

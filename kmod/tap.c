@@ -43,12 +43,15 @@ static void free_scratch(struct npf_tap *tap)
 {
 	int cpu;
 
+	if (!tap->scratch)
+		return;
 	for_each_possible_cpu(cpu)
 		npf_free(*per_cpu_ptr(tap->scratch, cpu));
 	free_percpu(tap->scratch);
+	tap->scratch = NULL;
 }
 
-int npf_tap_init(struct npf_tap *tap)
+static int make_scratch(struct npf_tap *tap)
 {
 	int cpu;
 
@@ -64,12 +67,16 @@ int npf_tap_init(struct npf_tap *tap)
 		}
 		*per_cpu_ptr(tap->scratch, cpu) = scratch;
 	}
+	return 0;
+}
+
+void npf_tap_init(struct npf_tap *tap)
+{
 	get_net(tap->net);
 	INIT_LIST_HEAD(&tap->hooks);
 	rtnl_lock();
 	list_add(&tap->link, &taps);
 	rtnl_unlock();
-	return 0;
 }
 
 static bool is_attached(const struct npf_tap *tap, u32 ifindex)
@@ -97,6 +104,8 @@ static int add_hook(struct npf_tap *tap, struct net_device *dev)
 	hook->type.dev = dev;
 	hook->type.func = on_packet;
 	hook->type.af_packet_net = tap->net;
+	/* Spares the stack a clone of each packet that it sends. */
+	hook->type.ignore_outgoing = tap->flags & NPF_KMOD_NO_OUTGOING;
 	hook->tap = tap;
 	hook->promiscuous = promiscuous;
 	netdev_hold(dev, &hook->tracker, GFP_KERNEL);
@@ -137,9 +146,11 @@ int npf_tap_attach(struct npf_tap *tap, u32 ifindex)
 
 int npf_tap_start(struct npf_tap *tap)
 {
+	int err = tap->scratch ? 0 : make_scratch(tap);
 	struct hook *hook;
-	int err;
 
+	if (err)
+		return err;
 	rtnl_lock();
 	err = tap->status ?: tap->started ? -EBUSY : tap->count ? 0 : -EINVAL;
 	if (!err) {

@@ -29,21 +29,22 @@ struct npf_tap {
 	u32 count;
 	u32 ifindexes[NPF_KMOD_INTERFACES_MAX]; /* as attached; they stay after the end */
 	struct list_head hooks, link;
-	u8 *__percpu *scratch;
+	u8 *__percpu *scratch; /* from the start */
 };
 
-/* Takes a reference to `net`. After a failure there is nothing to destroy. */
-int npf_tap_init(struct npf_tap *tap);
+/* Takes a reference to `net`. */
+void npf_tap_init(struct npf_tap *tap);
 void npf_tap_destroy(struct npf_tap *tap);
 
 /* Before the start. An index of 0 stands for all interfaces. The caller has checked the right. */
 int npf_tap_attach(struct npf_tap *tap, u32 ifindex);
+/* One caller at a time. */
 int npf_tap_start(struct npf_tap *tap);
 void npf_tap_stop(struct npf_tap *tap);
 
 /*
- * Within `receive`: the first `size` bytes of the packet, at most `caplen`, in one piece. They are
- * copied only if need be, to a buffer that lasts until the next call on this CPU.
+ * With bottom halves off: the first `size` bytes of the packet, at most `caplen`, in one piece.
+ * They are copied only if need be, to a buffer that lasts until the next call on this CPU.
  */
 static inline const u8 *npf_tap_bytes(struct npf_tap *tap, const struct npf_packet *packet,
 				      u32 size)

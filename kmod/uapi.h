@@ -3,8 +3,12 @@
  * What npf.ko and userspace agree on. docs/kmod.md gives the reasons for the limits.
  *
  * Each open of /dev/npf is a session: SETUP once, ATTACH each interface, EDIT the filter at any
- * time, mmap() the chunks, and START. Then poll a queue's descriptor, CAPTURE its chunks, and
- * RECYCLE them when they have been read. Reserved fields and unknown flags must be zero.
+ * time, ALLOCATE and mmap() the chunks, and START. Then poll a queue's descriptor, CAPTURE its
+ * chunks, and RECYCLE them when they have been read. Reserved fields and unknown flags must be
+ * zero.
+ *
+ * Each structure has one layout for 32 and 64 bits, and no padding. Within a version, only
+ * reserves, flags and numbers that are refused today can be given a meaning.
  */
 #ifndef NPF_KMOD_UAPI_H
 #define NPF_KMOD_UAPI_H
@@ -35,8 +39,7 @@ enum {
 	NPF_KMOD_PROMISCUOUS = 1 << 0,
 	NPF_KMOD_NO_INCOMING = 1 << 1,
 	NPF_KMOD_NO_OUTGOING = 1 << 2,
-	/* A packet goes to the pool of the CPU that handles it, and not to that of its addresses.
-	 */
+	/* The pool is that of the CPU, modulo `queues`, and not that of the packet's addresses. */
 	NPF_KMOD_BY_CPU = 1 << 3,
 };
 
@@ -216,6 +219,8 @@ struct npf_kmod_set {
 #define NPF_KMOD_RECYCLE _IOW(NPF_KMOD_MAGIC, 6, struct npf_kmod_recycle)
 #define NPF_KMOD_STATS _IOWR(NPF_KMOD_MAGIC, 7, struct npf_kmod_stats)
 #define NPF_KMOD_WATCH _IOW(NPF_KMOD_MAGIC, 8, struct npf_kmod_watch)
+/* Give the chunks their memory, once. A session that only reassembles needs none. */
+#define NPF_KMOD_ALLOCATE _IO(NPF_KMOD_MAGIC, 9)
 /* Numbers from 0x40 on are for reassembly. */
 
 #endif

@@ -23,7 +23,7 @@ GUEST = tests/kernel/guest.sh $(GUEST_KERNEL) env NPFC=$(abspath $(BUILD))/npfc 
 
 check: check-kmod
 
-check-kmod: guest-modules $(GUEST_PROGRAMS) $(BUILD)/npfc
+check-kmod: guest-modules $(GUEST_PROGRAMS) $(BUILD)/npfc $(filter python,$(GUEST_TESTS))
 	@$(SUITE) $(GUEST) tests/kernel/run.sh $(GUEST_PROGRAMS)
 
 check-kmod-6.12:

@@ -19,11 +19,26 @@ static void wake_clients(struct npf_kshard *shard)
 	spin_unlock_bh(&shard->lock);
 }
 
+static void run_inbox(struct work_struct *work)
+{
+	npf_kshard_drain(container_of(work, struct npf_kshard, work));
+}
+
+static void drain_all(struct npf_assembly *assembly)
+{
+	for (u32 i = 0; i < assembly->shard_count; i++) {
+		npf_kshard_drain(&assembly->shards[i]);
+		cond_resched();
+	}
+}
+
 static void run_timeouts(struct work_struct *work)
 {
 	struct npf_assembly *assembly = container_of(work, struct npf_assembly, timeouts.work);
 	u64 now = npf_assembly_clock(assembly);
 
+	/* A host's CPU may be kept from its work, and a flow must not expire under its packets. */
+	drain_all(assembly);
 	spin_lock_bh(&assembly->fragment_lock);
 	npf_defrag_expire(&assembly->defrag, now, now);
 	spin_unlock_bh(&assembly->fragment_lock);
@@ -77,9 +92,14 @@ static int make_shards(struct npf_assembly *assembly, u64 memory)
 	if (!assembly->shards)
 		return -ENOMEM;
 	for (u32 i = 0; i < assembly->shard_count && !err; i++) {
-		spin_lock_init(&assembly->shards[i].lock);
-		assembly->shards[i].assembly = assembly;
-		err = npf_shard_init(&assembly->shards[i].core, &config);
+		struct npf_kshard *shard = &assembly->shards[i];
+
+		spin_lock_init(&shard->lock);
+		spin_lock_init(&shard->inbox.lock);
+		INIT_WORK(&shard->work, run_inbox);
+		shard->assembly = assembly;
+		shard->cpu = -1;
+		err = npf_shard_init(&shard->core, &config);
 	}
 	return err;
 }
@@ -111,16 +131,14 @@ static int equip(struct npf_assembly *assembly, const struct npf_ks_open *opts)
 /* The sessions' own taps keep the interfaces promiscuous, each for as long as it wants. */
 static int start_tap(struct npf_tap *tap, const struct npf_tap *model, u32 snaplen)
 {
-	int err;
+	int err = 0;
 
 	tap->net = model->net;
 	tap->flags = model->flags & DIRECTIONS;
 	tap->linktype = model->linktype;
 	tap->snaplen = snaplen;
 	tap->receive = npf_assembly_receive;
-	err = npf_tap_init(tap);
-	if (err)
-		return err;
+	npf_tap_init(tap);
 	for (u32 i = 0; i < model->count && !err; i++)
 		err = npf_tap_attach(tap, model->ifindexes[i]);
 	if (!err)
@@ -183,6 +201,10 @@ static void seat(struct npf_assembly *assembly, u32 slot, struct npf_client *cli
 		struct npf_kshard *shard = &assembly->shards[i];
 
 		spin_lock_bh(&shard->lock);
+		if (shard->host == shard->clients[slot]) {
+			shard->host = NULL;
+			WRITE_ONCE(shard->cpu, -1);
+		}
 		shard->clients[slot] = client;
 		shard->present = assembly->present;
 		shard->epoch = assembly->serial;
@@ -206,6 +228,19 @@ int npf_assembly_join(struct npf_client *client)
 	return PTR_ERR_OR_ZERO(assembly);
 }
 
+/* The inboxes' packets need the tap's buffers, and so go before it. */
+static void dissolve(struct npf_assembly *assembly)
+{
+	list_del(&assembly->node);
+	npf_tap_stop(&assembly->tap);
+	cancel_delayed_work_sync(&assembly->timeouts);
+	for (u32 i = 0; i < assembly->shard_count; i++)
+		cancel_work_sync(&assembly->shards[i].work);
+	drain_all(assembly);
+	npf_tap_destroy(&assembly->tap);
+	destroy(assembly);
+}
+
 void npf_assembly_leave(struct npf_client *client)
 {
 	struct npf_assembly *assembly = client->assembly;
@@ -213,12 +248,8 @@ void npf_assembly_leave(struct npf_client *client)
 	npf_client_stop(client);
 	mutex_lock(&assemblies_lock);
 	seat(assembly, client->slot, NULL);
-	if (!assembly->present) {
-		list_del(&assembly->node);
-		npf_tap_destroy(&assembly->tap);
-		cancel_delayed_work_sync(&assembly->timeouts);
-		destroy(assembly);
-	}
+	if (!assembly->present)
+		dissolve(assembly);
 	mutex_unlock(&assemblies_lock);
 }
 
@@ -237,8 +268,29 @@ int npf_client_start(struct npf_client *client)
 	return fresh ? 0 : -EBUSY;
 }
 
+void npf_client_host(struct npf_client *client, u32 queue)
+{
+	struct npf_kshard *shard;
+	bool hosts;
+
+	if (client->opts.queues != client->assembly->shard_count)
+		return;
+	shard = &client->assembly->shards[queue];
+	spin_lock_bh(&shard->lock);
+	hosts = !shard->host || shard->host == client;
+	if (hosts) {
+		shard->host = client;
+		WRITE_ONCE(shard->cpu, smp_processor_id());
+	}
+	spin_unlock_bh(&shard->lock);
+	if (hosts)
+		npf_kshard_drain(shard);
+}
+
 void npf_client_stop(struct npf_client *client)
 {
+	/* What has arrived by now is the client's. */
+	drain_all(client->assembly);
 	mutex_lock(&assemblies_lock);
 	if (client->state == NPF_CLIENT_RUNNING)
 		atomic_dec(&client->assembly->running);

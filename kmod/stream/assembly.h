@@ -6,11 +6,16 @@
  * Locks nest in this order: the fragments', a shard's, a ring's. Each shard has its own list of the
  * clients, so one that has left every shard is out of reach. A mutex guards the list of
  * reassemblies, and who joins and leaves them.
+ *
+ * A shard that has a host runs on the host's CPU, and other CPUs post their packets to its inbox.
+ * Any CPU may still run it: one that finds the inbox full, or has joined a datagram. It empties the
+ * inbox first, so nothing is lost or overtaken.
  */
 #ifndef NPF_KMOD_STREAM_ASSEMBLY_H
 #define NPF_KMOD_STREAM_ASSEMBLY_H
 
 #include "kmod/session.h"
+#include "kmod/stream/inbox.h"
 #include "kmod/stream/ring.h"
 #include "stream/flow/life.h"
 #include "stream/packet/defrag.h"
@@ -85,6 +90,11 @@ struct npf_kshard {
 		struct npf_extra extra;
 	} twin;
 	struct npf_shard core;
+
+	const struct npf_client *host; /* or NULL */
+	int cpu;		       /* the host's, or -1; read without the lock */
+	struct work_struct work;       /* empties the inbox there */
+	struct npf_inbox inbox;
 };
 
 struct npf_assembly {
@@ -151,11 +161,16 @@ int npf_assembly_join(struct npf_client *client);
 void npf_assembly_leave(struct npf_client *client);
 int npf_client_start(struct npf_client *client);
 void npf_client_stop(struct npf_client *client);
+/* NPF_KS_SYNC_HOST. */
+void npf_client_host(struct npf_client *client, u32 queue);
 
 /* receive.c */
 
 void npf_assembly_receive(struct npf_tap *tap, const struct npf_packet *packet);
 void npf_assembly_take_joined(struct npf_defrag *defrag, struct npf_datagram *datagram);
+
+/* Run the packets that are in the inbox, on this CPU. It takes the shard's lock. */
+void npf_kshard_drain(struct npf_kshard *shard);
 
 /* Have all the bytes of the shard's packet at hand. */
 void npf_arrival_complete(struct npf_kshard *shard);

@@ -3,6 +3,7 @@
  */
 #include "kmod/stream/client.h"
 
+#include "kmod/memory.h"
 #include "kmod/stream/assembly.h"
 
 #include <linux/anon_inodes.h>
@@ -29,6 +30,10 @@ static int check(const struct npf_ks_open *opts)
 	    opts->flush_ms > NPF_KS_WAIT_MAX_MS || !are_sound_settings(&opts->settings) ||
 	    opts->priority >= NPF_PRIORITIES || opts->base_threshold > 100 ||
 	    opts->priorities > NPF_PRIORITIES || opts->module_count > NPF_KS_MODULES_MAX)
+		return -EINVAL;
+	if (memchr_inv(opts->reserved, 0, sizeof(opts->reserved)) ||
+	    memchr_inv(opts->modules + opts->module_count, 0,
+		       (NPF_KS_MODULES_MAX - opts->module_count) * sizeof(*opts->modules)))
 		return -EINVAL;
 	for (u32 i = 0; i < opts->module_count; i++) {
 		const struct npf_ks_module *module = &opts->modules[i];
@@ -101,7 +106,8 @@ static long synchronise(struct npf_client *client, void __user *user)
 
 	if (copy_from_user(&sync, user, offsetof(struct npf_ks_sync, head)))
 		return -EFAULT;
-	if (sync.queue >= client->opts.queues || sync.flags & ~NPF_KS_SYNC_FINISH ||
+	if (sync.queue >= client->opts.queues ||
+	    sync.flags & ~(NPF_KS_SYNC_FINISH | NPF_KS_SYNC_HOST) || sync.reserved ||
 	    sync.wait_ms > NPF_KS_WAIT_MAX_MS || sync.order_count > NPF_KS_ORDERS_MAX)
 		return -EINVAL;
 	sync.queue = array_index_nospec(sync.queue, client->opts.queues);
@@ -113,8 +119,10 @@ static long synchronise(struct npf_client *client, void __user *user)
 		err = take_orders(client, &sync);
 	if (err)
 		return err;
+	if (sync.flags & NPF_KS_SYNC_HOST)
+		npf_client_host(client, sync.queue);
 	if (sync.flags & NPF_KS_SYNC_FINISH && npf_client_sweep(client, sync.queue))
-		sync.flags = 0;
+		sync.flags &= ~NPF_KS_SYNC_FINISH;
 	/* A signal only ends the wait, since the orders have been carried out. */
 	if (sync.wait_ms)
 		wait_event_interruptible_timeout(ring->wait, READ_ONCE(ring->due),
@@ -148,10 +156,10 @@ static int client_mmap(struct file *file, struct vm_area_struct *vma)
 	struct npf_client *client = file->private_data;
 	unsigned long pages = client->opts.ring_size >> PAGE_SHIFT, queue = vma->vm_pgoff / pages;
 
-	if (vma->vm_pgoff % pages || queue >= client->opts.queues || vma_pages(vma) != pages ||
-	    !(vma->vm_flags & VM_MAYSHARE))
+	if (vma->vm_pgoff % pages || queue >= client->opts.queues)
 		return -EINVAL;
-	return npf_ring_map(&client->rings[array_index_nospec(queue, client->opts.queues)], vma);
+	queue = array_index_nospec(queue, client->opts.queues);
+	return npf_area_map(client->rings[queue].memory, client->opts.ring_size, vma);
 }
 
 static __poll_t client_poll(struct file *file, poll_table *table)

@@ -15,9 +15,10 @@ void npf_arrival_complete(struct npf_kshard *shard)
 	arrival->partial = NULL;
 }
 
-static void count(struct npf_client *client, const struct npf_visit *visit,
-		  const struct npf_datagram *d, u32 fate, u32 conflicts)
+static void count(const struct npf_kshard *shard, struct npf_client *client,
+		  const struct npf_datagram *d, u32 fate)
 {
+	const struct npf_visit *visit = &shard->visits[client->slot];
 	struct npf_ring *ring =
 		&client->rings[visit->kept ? visit->queue
 					   : npf_shard_of(&d->tuple, client->opts.queues)];
@@ -37,10 +38,11 @@ static void count(struct npf_client *client, const struct npf_visit *visit,
 	spin_lock(&ring->lock);
 	counts->bytes += d->wire_bytes;
 	*(fate == NPF_FATE_DELIVERED ? &counts->delivered : &counts->skipped[fate]) += d->frames;
+	counts->hosted += shard->cpu == smp_processor_id() ? d->frames : 0;
 	if (visit->kept) {
 		counts->offered[visit->priority] += d->frames;
 		counts->overloaded[visit->priority] += fate == NPF_FATE_OVERLOAD ? d->frames : 0;
-		counts->conflicts += conflicts;
+		counts->conflicts += shard->core.counts.conflicts;
 	}
 	spin_unlock(&ring->lock);
 }
@@ -56,15 +58,13 @@ static u32 take_fate(struct npf_counts *counts)
 	return fate;
 }
 
-static void run(struct npf_assembly *assembly, struct npf_arrival *arrival)
+/* With the shard's lock. */
+static void take(struct npf_kshard *shard, struct npf_arrival *arrival)
 {
 	struct npf_datagram *d = arrival->datagram;
-	struct npf_kshard *shard =
-		&assembly->shards[npf_shard_of(&d->tuple, assembly->shard_count)];
 	const struct npf_datagram *one = d;
 	u32 fate;
 
-	spin_lock(&shard->lock);
 	/* Another CPU may have got the lock first with a later packet. */
 	d->clock = max(d->clock, shard->core.now);
 	shard->arrival = arrival;
@@ -74,16 +74,102 @@ static void run(struct npf_assembly *assembly, struct npf_arrival *arrival)
 	fate = take_fate(&shard->core.counts);
 	npf_for_each_bit(i, shard->present) {
 		if (shard->visits[i].kept || npf_client_takes(shard->clients[i], d))
-			count(shard->clients[i], &shard->visits[i], d, fate,
-			      shard->core.counts.conflicts);
+			count(shard, shard->clients[i], d, fate);
 		shard->visits[i] = (struct npf_visit){ 0 };
 	}
+}
+
+static void take_parcel(struct npf_kshard *shard, struct npf_parcel *parcel)
+{
+	take(shard,
+	     &(struct npf_arrival){ &parcel->datagram, parcel->partial ? &parcel->packet : NULL });
+}
+
+static void fetch(struct npf_assembly *assembly, struct npf_parcel *parcel)
+{
+	parcel->datagram.frame.data = npf_tap_bytes(
+		&assembly->tap, &parcel->packet, parcel->partial ? HEADERS : parcel->packet.caplen);
+}
+
+/* One is taken out and run under the same lock, so that two CPUs keep the order between them. */
+static bool take_posted(struct npf_kshard *shard)
+{
+	struct npf_parcel parcel;
+	bool any;
+
+	rcu_read_lock();
+	spin_lock_bh(&shard->lock);
+	any = npf_inbox_take(&shard->inbox, &parcel);
+	if (any) {
+		fetch(shard->assembly, &parcel);
+		take_parcel(shard, &parcel);
+	}
+	spin_unlock_bh(&shard->lock);
+	rcu_read_unlock();
+	if (any)
+		npf_packet_release(&parcel.packet);
+	return any;
+}
+
+/* Even with none to take, it waits for one that another CPU is running. */
+void npf_kshard_drain(struct npf_kshard *shard)
+{
+	u32 left = npf_inbox_count(&shard->inbox);
+
+	while (take_posted(shard) && left > 1)
+		left--;
+}
+
+static struct npf_kshard *shard_for(struct npf_assembly *assembly, const struct npf_datagram *d)
+{
+	return &assembly->shards[npf_shard_of(&d->tuple, assembly->shard_count)];
+}
+
+/* Others are only counted, in any order and on any CPU. */
+static bool is_in_flow(const struct npf_datagram *d)
+{
+	return d->fate == NPF_FATE_DELIVERED;
+}
+
+/* A joined datagram has a buffer of its own, and its last fragment needs the tap's no more. */
+void npf_assembly_take_joined(struct npf_defrag *defrag, struct npf_datagram *d)
+{
+	struct npf_kshard *shard = shard_for(container_of(defrag, struct npf_assembly, defrag), d);
+
+	if (is_in_flow(d) && npf_inbox_count(&shard->inbox))
+		npf_kshard_drain(shard);
+	spin_lock(&shard->lock);
+	take(shard, &(struct npf_arrival){ d });
 	spin_unlock(&shard->lock);
 }
 
-void npf_assembly_take_joined(struct npf_defrag *defrag, struct npf_datagram *datagram)
+static bool hand_over(struct npf_kshard *shard, const struct npf_parcel *parcel)
 {
-	run(container_of(defrag, struct npf_assembly, defrag), &(struct npf_arrival){ datagram });
+	int cpu = READ_ONCE(shard->cpu);
+
+	if (cpu < 0 || cpu == smp_processor_id() || !cpu_online(cpu) ||
+	    !npf_inbox_post(&shard->inbox, parcel))
+		return false;
+	queue_work_on(cpu, system_highpri_wq, &shard->work);
+	return true;
+}
+
+static void route(struct npf_assembly *assembly, struct npf_parcel *parcel)
+{
+	struct npf_kshard *shard = shard_for(assembly, &parcel->datagram);
+
+	if (is_in_flow(&parcel->datagram)) {
+		if (hand_over(shard, parcel))
+			return;
+		/* Those packets pass through the buffer that may hold this one. */
+		if (npf_inbox_count(&shard->inbox)) {
+			npf_kshard_drain(shard);
+			fetch(assembly, parcel);
+		}
+	}
+	spin_lock(&shard->lock);
+	take_parcel(shard, parcel);
+	spin_unlock(&shard->lock);
 }
 
 /*
@@ -109,28 +195,28 @@ static bool dissect_headers(struct npf_assembly *assembly, const struct npf_pack
 void npf_assembly_receive(struct npf_tap *tap, const struct npf_packet *packet)
 {
 	struct npf_assembly *assembly = container_of(tap, struct npf_assembly, tap);
-	struct npf_datagram d = { .wire_bytes = packet->len, .frames = 1 };
+	struct npf_parcel parcel = { { .wire_bytes = packet->len, .frames = 1 }, *packet };
+	struct npf_datagram *d = &parcel.datagram;
 	struct npf_fragment fragment;
 
 	if (!atomic_read(&assembly->running))
 		return;
-	d.first_number = d.frame.number = atomic64_inc_return(&assembly->number);
-	d.frame.len = packet->len;
-	d.frame.linktype = tap->linktype;
-	d.clock = npf_assembly_clock(assembly);
-	d.frame.time_ns = ktime_mono_to_real(assembly->start_ns + d.clock);
-	if (dissect_headers(assembly, packet, &d)) {
-		run(assembly, &(struct npf_arrival){ &d, packet });
-		return;
+	d->first_number = d->frame.number = atomic64_inc_return(&assembly->number);
+	d->frame.len = packet->len;
+	d->frame.linktype = tap->linktype;
+	d->clock = npf_assembly_clock(assembly);
+	d->frame.time_ns = ktime_mono_to_real(assembly->start_ns + d->clock);
+	parcel.partial = dissect_headers(assembly, packet, d);
+	if (!parcel.partial) {
+		fetch(assembly, &parcel);
+		d->frame.caplen = packet->caplen;
+		npf_dissect(&assembly->dissector, d, &fragment);
 	}
-	d.frame.data = npf_tap_bytes(tap, packet, packet->caplen);
-	d.frame.caplen = packet->caplen;
-	npf_dissect(&assembly->dissector, &d, &fragment);
-	if (likely(d.fate != NPF_FATE_FRAGMENT)) {
-		run(assembly, &(struct npf_arrival){ &d });
+	if (likely(d->fate != NPF_FATE_FRAGMENT)) {
+		route(assembly, &parcel);
 		return;
 	}
 	spin_lock(&assembly->fragment_lock);
-	npf_defrag_add(&assembly->defrag, &d, &fragment);
+	npf_defrag_add(&assembly->defrag, d, &fragment);
 	spin_unlock(&assembly->fragment_lock);
 }

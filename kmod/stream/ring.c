@@ -4,8 +4,6 @@
 #include "kmod/compat.h"
 #include "kmod/memory.h"
 
-#include <linux/vmalloc.h>
-
 /* This much is worth waking the reader for. */
 #define BATCH_BYTES (128 << 10)
 /* Late records that one call moves into the ring. */
@@ -42,11 +40,7 @@ int npf_ring_init(struct npf_ring *ring, u32 size, u32 flush_ms)
 	timer_setup(&ring->timer, on_flush, 0);
 	ring->size = size;
 	ring->flush_jiffies = msecs_to_jiffies(flush_ms);
-	if (!npf_memory_charge(size))
-		return -ENOMEM;
-	ring->memory = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
-	if (!ring->memory)
-		npf_memory_refund(size);
+	ring->memory = npf_area_new(size);
 	return ring->memory ? 0 : -ENOMEM;
 }
 
@@ -59,21 +53,7 @@ void npf_ring_free(struct npf_ring *ring)
 		npf_free(late);
 		cond_resched();
 	}
-	if (ring->memory)
-		npf_memory_refund(ring->size);
-	vfree(ring->memory);
-}
-
-int npf_ring_map(struct npf_ring *ring, struct vm_area_struct *vma)
-{
-	int err = 0;
-
-	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
-	for (u32 at = 0; at < ring->size && !err; at += PAGE_SIZE) {
-		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(ring->memory + at));
-		cond_resched();
-	}
-	return err;
+	npf_area_free(ring->memory, ring->size);
 }
 
 static void announce(struct npf_ring *ring)
@@ -102,6 +82,8 @@ void *npf_ring_put(struct npf_ring *ring, const struct npf_ks_record *record, u3
 		place = (void *)ring->memory;
 		ring->at = 0;
 	}
+	/* Or the padding would keep bytes of the ring's last round. */
+	*((u64 *)((u8 *)place + size) - 1) = 0;
 	*place = *record;
 	place->size = size;
 	ring->head += skip + size;

@@ -46,7 +46,6 @@ struct npf_ring {
 /* Free it even if this fails. */
 int npf_ring_init(struct npf_ring *ring, u32 size, u32 flush_ms);
 void npf_ring_free(struct npf_ring *ring);
-int npf_ring_map(struct npf_ring *ring, struct vm_area_struct *vma);
 void npf_ring_wake(struct npf_ring *ring);
 
 /* The rest are called with the lock. */

@@ -65,7 +65,8 @@ struct npf_ks_open {
 	__u32 base_threshold, priorities;
 	__u32 module_count;
 	__u64 overload_cutoff;
-	struct npf_ks_module modules[NPF_KS_MODULES_MAX];
+	struct npf_ks_module modules[NPF_KS_MODULES_MAX]; /* zeros past `module_count` */
+	__u64 reserved[4];
 };
 
 /* What a client has asked of a flow. */
@@ -101,7 +102,7 @@ struct npf_ks_half {
  * offsets of later records show, and puts off OPEN and CLOSE.
  */
 struct npf_ks_record {
-	__u32 size; /* with what follows; a multiple of 8 */
+	__u32 size; /* with what follows, and zeros up to a multiple of 8 */
 	__u8 kind;
 	__u8 direction; /* for OPEN, its frame's */
 	__u8 established;
@@ -151,11 +152,18 @@ struct npf_ks_counts {
 	__u64 offered[16], overloaded[16];
 	__u64 conflicts;
 	__u64 memory; /* the queue's share of what the reassembly has at present */
+	__u64 hosted; /* packets that their shard took on the CPU of its host */
+	__u64 reserved[3];
 };
 
 enum {
 	/* Close some of the queue's flows. It stays set until their last record is in the ring. */
 	NPF_KS_SYNC_FINISH = 1 << 0,
+	/*
+	 * Run the shard of this number on the caller's present CPU. It is ignored unless the client
+	 * has a queue for each shard, or while another client hosts that one.
+	 */
+	NPF_KS_SYNC_HOST = 1 << 1,
 };
 
 /* Give back what has been read, give orders, perhaps wait, and learn what there is to read. */
@@ -166,6 +174,7 @@ struct npf_ks_sync {
 	__u32 order_count;
 	__u64 orders; /* an address */
 	__u64 tail;   /* it and `head` count bytes from the start, and never wrap */
+	__u64 reserved;
 	/* The kernel fills in the rest. */
 	__u64 head;
 	__u64 clock;

@@ -28,7 +28,7 @@ static bool synchronise(struct npf_replayer *replayer, u32 flags, u32 wait_ms)
 {
 	struct npf_ks_sync *sync = &replayer->sync;
 
-	sync->flags = flags;
+	sync->flags = flags | (replayer->pinned ? NPF_KS_SYNC_HOST : 0);
 	sync->wait_ms = wait_ms;
 	sync->tail = replayer->tail;
 	sync->orders = (uintptr_t)replayer->orders;
@@ -119,6 +119,7 @@ void npf_replayer_start(struct npf_replayer *replayer, u32 queue)
 
 	replayer->worker->replayer = replayer;
 	replayer->sync.queue = queue;
+	replayer->pinned = replayer->worker->tracker->opts.workers && replayer->worker->cpu >= 0;
 	replayer->sink = config->sink;
 	config->sink.admit = on_admit;
 	config->sink.alarm = on_alarm;
@@ -343,7 +344,7 @@ void npf_replay_finish(struct npf_replayer *replayer)
 	struct timespec now;
 
 	for (bool more = true; more && synchronise(replayer, NPF_KS_SYNC_FINISH, 0);) {
-		more = replayer->sync.flags;
+		more = replayer->sync.flags & NPF_KS_SYNC_FINISH;
 		more &= catch_up(replayer);
 	}
 	/* While packets still come, flows can open behind the kernel's sweep. */

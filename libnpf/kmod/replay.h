@@ -17,6 +17,7 @@ struct npf_replayer {
 	u32 size;
 	u64 tail;
 	struct npf_ks_sync sync; /* the kernel's last answer */
+	bool pinned; /* its thread keeps to a CPU, where the kernel then runs its shard */
 
 	struct npf_sink sink; /* the worker's own, which ours wraps */
 	const struct npf_ks_record *record;

@@ -47,9 +47,21 @@ static u32 choose_chunk_size(const struct npf_live_opts *opts)
 	return size + page;
 }
 
-static u32 flags_of(u32 flags)
+/*
+ * Only addresses keep a flow in one queue, but buddies give that up anyway. With more queues than
+ * CPUs, some pools would lie idle.
+ */
+static bool by_cpu(const struct npf_live_opts *opts)
 {
-	return (flags & NPF_LIVE_PROMISCUOUS ? NPF_KMOD_PROMISCUOUS : 0) |
+	return opts->buddies > 1 && opts->queues <= sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static u32 flags_of(const struct npf_live_opts *opts)
+{
+	u32 flags = opts->flags;
+
+	return (by_cpu(opts) ? NPF_KMOD_BY_CPU : 0) |
+	       (flags & NPF_LIVE_PROMISCUOUS ? NPF_KMOD_PROMISCUOUS : 0) |
 	       (flags & NPF_LIVE_NO_INCOMING ? NPF_KMOD_NO_INCOMING : 0) |
 	       (flags & NPF_LIVE_NO_OUTGOING ? NPF_KMOD_NO_OUTGOING : 0);
 }
@@ -70,7 +82,7 @@ static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 			      room);
 	kmod->setup = (struct npf_kmod_setup){
 		.version = NPF_KMOD_VERSION,
-		.flags = flags_of(opts->flags),
+		.flags = flags_of(opts),
 		.linktype = linktype,
 		.snaplen = room < NPF_KMOD_SNAPLEN_MAX ? room : NPF_KMOD_SNAPLEN_MAX,
 		.queues = opts->queues,
@@ -87,26 +99,41 @@ static int plan(struct npf_live *live, u32 linktype, struct npf_diag *diag)
 	return 0;
 }
 
-static int make_pools(struct npf_kmod *kmod, struct npf_diag *diag)
+static size_t size_of_pools(const struct npf_kmod *kmod)
 {
-	size_t size = (size_t)kmod->setup.queues * kmod->setup.chunks * kmod->setup.chunk_size;
-	int err = ioctl(kmod->fd, NPF_KMOD_SETUP, &kmod->setup) ? -errno : 0;
-	void *map;
+	return (size_t)kmod->setup.queues * kmod->setup.chunks * kmod->setup.chunk_size;
+}
 
-	if (err == -EPROTO || err == -ENOTTY)
+static int fail_memory(const struct npf_kmod *kmod, struct npf_diag *diag)
+{
+	return npf_fail(diag, -ENOMEM, 0,
+			"npf.ko has no memory for %zu bytes of pools: see its memory_max",
+			size_of_pools(kmod));
+}
+
+static int set_up(struct npf_kmod *kmod, struct npf_diag *diag)
+{
+	if (!ioctl(kmod->fd, NPF_KMOD_SETUP, &kmod->setup))
+		return 0;
+	if (errno == EPROTO || errno == ENOTTY)
 		return npf_fail(diag, -EPROTO, 0,
 				"the loaded npf.ko does not go with this library: rebuild it");
-	if (err == -ENOMEM)
-		return npf_fail(diag, err, 0,
-				"npf.ko has no memory for %zu bytes of pools: see its memory_max",
-				size);
-	if (err)
-		return npf_live_fail_errno(diag, "npf.ko refuses the settings");
-	map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, kmod->fd, 0);
+	return errno == ENOMEM ? fail_memory(kmod, diag)
+			       : npf_live_fail_errno(diag, "npf.ko refuses the settings");
+}
+
+/* Not before the start, since a capture that the module reassembles for never needs them. */
+static int map_pools(struct npf_kmod *kmod, struct npf_diag *diag)
+{
+	void *map;
+
+	if (ioctl(kmod->fd, NPF_KMOD_ALLOCATE, 0))
+		return errno == ENOMEM ? fail_memory(kmod, diag)
+				       : npf_live_fail_errno(diag, "cannot make the pools");
+	map = mmap(NULL, size_of_pools(kmod), PROT_READ | PROT_WRITE, MAP_SHARED, kmod->fd, 0);
 	if (map == MAP_FAILED)
 		return npf_live_fail_errno(diag, "cannot map the pools");
 	kmod->map = map;
-	kmod->map_size = size;
 	return 0;
 }
 
@@ -151,7 +178,7 @@ static int open_source(struct npf_live *live, struct npf_diag *diag)
 	if (!err)
 		err = plan(live, linktype, diag);
 	if (!err)
-		err = make_pools(kmod, diag);
+		err = set_up(kmod, diag);
 	for (u32 i = 0; i < opts->interface_count && !err; i++)
 		err = attach(live, i, netdevs[i].ifindex, diag);
 	for (u32 i = 0; i < opts->queues && !err; i++)
@@ -179,10 +206,15 @@ static int fail_lost(const struct npf_live *live, struct npf_diag *diag)
 
 static int start(struct npf_live *live, struct npf_diag *diag)
 {
-	const struct npf_kmod *kmod = live->state;
+	struct npf_kmod *kmod = live->state;
+	int err = map_pools(kmod, diag);
 
+	if (err)
+		return err;
 	if (!ioctl(kmod->fd, NPF_KMOD_START, 0) || errno == ESHUTDOWN)
 		return 0;
+	if (errno == ENOMEM)
+		return fail_memory(kmod, diag);
 	if (errno == ENETDOWN || errno == ENODEV)
 		return fail_lost(live, diag);
 	return npf_live_fail_errno(diag, "cannot start the capture");
@@ -205,7 +237,7 @@ static void close_source(struct npf_live *live)
 			close(kmod->queues[i].watch);
 	}
 	if (kmod->map)
-		munmap(kmod->map, kmod->map_size);
+		munmap(kmod->map, size_of_pools(kmod));
 	if (kmod->fd >= 0)
 		close(kmod->fd);
 	free(kmod);
@@ -318,7 +350,7 @@ static void count(struct npf_rxq *rxq, struct npf_live_stats *stats)
 	stats->dropped[NPF_DROP_POOL] += counts.dropped;
 	stats->chunks += counts.chunks;
 	stats->offloaded_chunks += counts.offloaded;
-	stats->pool_size += kmod->setup.chunks * size;
+	stats->pool_size += rxq->live->relay ? 0 : kmod->setup.chunks * size;
 	stats->pool_used += counts.used * size;
 	stats->pool_peak += counts.peak * size;
 }

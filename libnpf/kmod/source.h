@@ -21,8 +21,7 @@ struct npf_kmod_queue {
 struct npf_kmod {
 	int fd;
 	struct npf_kmod_setup setup;
-	u8 *map;
-	size_t map_size;
+	u8 *map; /* from the start, unless the module reassembles */
 	struct npf_mirror *mirror;
 	atomic_bool unfiltered; /* what the caller wants is more than a filter keeps */
 	struct npf_kmod_queue queues[];

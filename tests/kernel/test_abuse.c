@@ -148,6 +148,8 @@ static void random_call(struct rng *rng, int fd, unsigned long command)
 	result = call(fd, command, one_in(rng, 50) ? NULL : &argument);
 	if (result > 0)
 		close(result);
+	if (command == NPF_KMOD_SETUP && !one_in(rng, 4))
+		call(fd, NPF_KMOD_ALLOCATE, NULL);
 }
 
 static void damaged_edits_and_a_scribbled_mapping(void **state)
@@ -197,6 +199,7 @@ static void random_calls_in_any_order(void **state)
 					    : PICK(&rng, NPF_KMOD_SETUP, NPF_KMOD_ATTACH,
 						   NPF_KMOD_START, NPF_KMOD_EDIT, NPF_KMOD_CAPTURE,
 						   NPF_KMOD_RECYCLE, NPF_KMOD_STATS, NPF_KMOD_WATCH,
+						   NPF_KMOD_ALLOCATE,
 						   _IOWR(NPF_KMOD_MAGIC, 9, uint64_t)));
 		}
 		close(fd);

@@ -343,6 +343,48 @@ static void a_busy_queue_gives_chunks_to_its_buddy(void **state)
 	npf_live_close(live);
 }
 
+/* All of one flow. The first CPU's reader falls behind, and its buddy gets two full chunks. */
+static void with_buddies_each_cpu_fills_its_own_pool(void **state)
+{
+	struct npf_live *live = start((struct npf_live_opts){ .queues = 2,
+							      .buddies = 2,
+							      .threshold = 25,
+							      .pool_size = 8 * CHUNK,
+							      .chunk_size = CHUNK },
+				      NULL);
+
+	(void)state;
+	stay_on_cpu(1);
+	send_udp(wire, 1, 7, 0);
+	stay_on_cpu(0);
+	for (uint32_t i = 0; i <= 5 * RECORDS; i++)
+		send_udp(wire, 1, 7, i);
+	await_packets(live, 5 * RECORDS + 2);
+	assert_int_equal(stats_of(live, 0).pool_used, 6 * CHUNK);
+	assert_int_equal(stats_of(live, 1).pool_used, CHUNK);
+	npf_live_stop(live);
+	for (uint32_t queue = 0; queue < 2; queue++) {
+		struct haul haul = haul_in(live, queue);
+
+		assert_int_equal(haul.count, (3 - queue) * RECORDS + 1);
+		haul_free(haul);
+	}
+	npf_live_close(live);
+}
+
+static void pools_past_the_limit_fail_the_start(void **state)
+{
+	struct npf_live_opts opts =
+		usual((struct npf_live_opts){ .source = "kmod", .pool_size = 1ull << 32 });
+	struct npf_live *live;
+
+	(void)state;
+	assert_ok(npf_live_open(&opts, &live, &diag));
+	assert_int_equal(npf_live_start(live, &diag), -ENOMEM);
+	assert_non_null(strstr(diag.message, "memory_max"));
+	npf_live_close(live);
+}
+
 static void expect_loss(const char *command, int err, const char *message)
 {
 	struct npf_live *live = start(
@@ -523,6 +565,8 @@ int main(void)
 		cmocka_unit_test(a_chunk_comes_when_full_or_due),
 		cmocka_unit_test(both_directions_reach_one_queue),
 		cmocka_unit_test(a_busy_queue_gives_chunks_to_its_buddy),
+		cmocka_unit_test(with_buddies_each_cpu_fills_its_own_pool),
+		cmocka_unit_test(pools_past_the_limit_fail_the_start),
 		cmocka_unit_test(too_much_work_falls_back_and_returns),
 		cmocka_unit_test(the_index_and_sets_stay_within_the_limit),
 		cmocka_unit_test(edits_under_traffic_are_atomic),

@@ -124,11 +124,21 @@ static void wrong_setups_and_calls_out_of_turn(void **state)
 	assert_int_equal(call(fd, NPF_KMOD_SETUP, &setup), -ENOMEM);
 	assert_int_equal(call(fd, NPF_KMOD_START, NULL), -EBADFD);
 	assert_true(mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED);
+	setup = usual_setup((struct npf_kmod_setup){ .chunks = 256, .chunk_size = 1 << 24 });
+	assert_int_equal(call(fd, NPF_KMOD_SETUP, &setup), 0);
+	assert_int_equal(call(fd, NPF_KMOD_ATTACH, &(struct npf_kmod_attach){ 0 }), 0);
+	assert_int_equal(call(fd, NPF_KMOD_ALLOCATE, NULL), -ENOMEM);
+	assert_int_equal(call(fd, NPF_KMOD_START, NULL), -EBADFD);
+	assert_true(mmap(NULL, 1ull << 32, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED);
+	assert_int_equal(errno, EBADFD);
 	close(fd);
 
 	session = session_open((struct npf_kmod_setup){ 0 });
 	fd = session.fd;
 	assert_int_equal(call(fd, NPF_KMOD_SETUP, &session.setup), -EBUSY);
+	assert_int_equal(call(fd, NPF_KMOD_ALLOCATE, NULL), -EBUSY);
+	assert_true(mmap(NULL, session.size, PROT_EXEC, MAP_SHARED, fd, 0) == MAP_FAILED);
+	assert_int_equal(mprotect(session.map, session.size, PROT_EXEC), -1);
 	assert_true(mmap(NULL, 2 * session.size, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED);
 	assert_true(mmap(NULL, session.size, PROT_READ, MAP_SHARED, fd, 4096) == MAP_FAILED);
 	assert_int_equal(call(fd, NPF_KMOD_START, NULL), -EINVAL);

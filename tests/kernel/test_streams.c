@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What a tracker gets from npf.ko's reassembly: the same as from its own. */
+#include "libnpf/kmod/relay.h"
 #include "tests/kernel/support/journal.h"
 #include "tests/kernel/support/session.h"
+#include "tests/support/await.h"
 #include "tests/support/traffic.h"
 #include "tests/support/veth.h"
 
@@ -9,10 +11,14 @@
 #include <pcap.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SLL2_SIZE 20
+
+/* Than the one that sends the tape. */
+static const uint32_t other_cpu = 1;
 
 static void assert_same_counts(const struct npf_tracker_stats *ours,
 			       const struct npf_tracker_stats *right)
@@ -31,13 +37,13 @@ static void assert_same_counts(const struct npf_tracker_stats *ours,
 }
 
 /* The tape goes to the kernel, and to a tracker that is set up alike. */
-static void assert_same_events(struct journal ours)
+static void assert_same_events(struct journal ours, void (*transmit)(void))
 {
 	struct journal right = ours;
 
 	journal_start(&ours);
 	journal_open(&right);
-	tape_transmit();
+	transmit();
 	assert_int_equal(tape_feed(right.tracker, 64), 0);
 	journal_catch_up(&ours);
 	journal_finish(&ours);
@@ -92,10 +98,14 @@ TEST(awkward_captures_give_the_same_events)
 	glob_t cases;
 
 	assert_int_equal(glob("tests/kernel/cases/*.pcap", 0, NULL, &cases), 0);
-	for (size_t i = 0; i < cases.gl_pathc; i++)
+	/* A worker on the other CPU takes each packet from its shard's inbox. */
+	for (size_t i = 0; i < 2 * cases.gl_pathc; i++)
 		assert_same_events(
-			(struct journal){ .live_opts.linktype = load_case(cases.gl_pathv[i]),
-					  .live_opts.pool_size = MIB });
+			(struct journal){
+				.opts = { .workers = i % 2, .cpus = &other_cpu, .cpu_count = 1 },
+				.live_opts.linktype = load_case(cases.gl_pathv[i / 2]),
+				.live_opts.pool_size = MIB },
+			tape_transmit);
 	globfree(&cases);
 }
 
@@ -116,8 +126,80 @@ TEST(random_connections_give_the_same_events)
 
 		kind.live_opts.pool_size = 6 * MIB;
 		traffic_send(&rng, TRAFFIC_ALL);
-		assert_same_events(kind);
+		assert_same_events(kind, tape_transmit);
 	}
+}
+
+static atomic_bool hogging;
+
+static void *hog(void *unused)
+{
+	stay_on_cpu(other_cpu);
+	assert_int_equal(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }), 0);
+	for (hogging = true; hogging;)
+		;
+	return unused;
+}
+
+static void transmit_past_a_hog(void)
+{
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, hog, NULL), 0);
+	AWAIT(hogging);
+	tape_transmit();
+	hogging = false;
+	pthread_join(thread, NULL);
+}
+
+/* Its inbox fills, and the sender's CPU has to empty it. */
+TEST(a_shard_whose_cpu_is_taken_loses_and_reorders_nothing)
+{
+	struct rng rng = rng_start();
+
+	traffic_send(&rng, TRAFFIC_ALL);
+	assert_same_events(
+		(struct journal){ .opts = { .workers = 1, .cpus = &other_cpu, .cpu_count = 1 },
+				  .live_opts.pool_size = 6 * MIB },
+		transmit_past_a_hog);
+}
+
+static uint64_t send_one_and_count_hosted(struct journal *journal)
+{
+	struct talk talk = talk_to(80, 1);
+
+	send_text(&talk, CLIENT, 0, "abc");
+	journal_catch_up(journal);
+	return journal->tracker->relay->replayers->sync.counts.hosted;
+}
+
+TEST(a_shard_runs_on_the_cpu_of_its_worker)
+{
+	struct journal pinned = { .opts = { .workers = 1, .cpus = &other_cpu, .cpu_count = 1 } };
+	struct journal loose = { .opts.workers = 1 };
+
+	journal_start(&loose);
+	assert_int_equal(send_one_and_count_hosted(&loose), 0);
+	journal_start(&pinned);
+	AWAIT(send_one_and_count_hosted(&pinned));
+	journal_finish(&pinned);
+	journal_free(&pinned);
+	journal_finish(&loose);
+	journal_free(&loose);
+}
+
+TEST(reassembly_takes_no_pool_of_chunks)
+{
+	struct journal journal = { .live_opts.pool_size = 8 * MIB };
+	struct npf_live_stats stats = { sizeof(stats) };
+
+	await_memory(0);
+	journal_start(&journal);
+	assert_in_range(parameter("memory_used"), 8 * MIB, 10 * MIB);
+	assert_int_equal(npf_live_get_stats(journal.live, 0, &stats), 0);
+	assert_int_equal(stats.pool_size, 8 * MIB);
+	journal_finish(&journal);
+	journal_free(&journal);
 }
 
 TEST(a_snap_length_leaves_gaps)
@@ -179,15 +261,17 @@ static void expect_line(FILE *output, const char *part)
 	} while (!strstr(line, part));
 }
 
-/* Its parser has a child module. */
-TEST(npfc_reads_http)
+/* Send npfc an exchange, and expect it to print `live`, unless NULL, and once interrupted `last`.
+ */
+static void run_npfc(const char *words, const char *live, const char *last)
 {
-	static const char command[] =
-		"echo $$; exec \"$NPFC\" http --source=kmod -i vb -B 2048 port 80 2>&1";
-	FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
 	struct talk talk = talk_to(80, 1);
-	char pid[32];
+	char command[128], pid[32];
+	FILE *output;
 
+	snprintf(command, sizeof(command),
+		 "echo $$; exec \"$NPFC\" %s --source=kmod -i vb -B 2048 port 80 2>&1", words);
+	output = popen(command, "r"); /* NOLINT(cert-env33-c) */
 	alarm(300);
 	assert_non_null(fgets(pid, sizeof(pid), output));
 	expect_line(output, "listening on vb");
@@ -196,13 +280,48 @@ TEST(npfc_reads_http)
 	send_text(&talk, CLIENT, 0, "GET /the");
 	send_text(&talk, SERVER, 0, "HTTP/1.1 204 No Content\r\n\r\n");
 	tape_flush();
-	expect_line(output, "/thepage");
+	if (live)
+		expect_line(output, live);
 	kill((pid_t)strtol(pid, NULL, 10), SIGINT);
-	expect_line(output, "6 packets, 1 flow, 0 packets skipped");
+	expect_line(output, last);
 	while (fgetc(output) != EOF)
 		;
 	assert_int_equal(pclose(output), 0);
 	alarm(0);
+}
+
+/* Its parser has a child module. */
+TEST(npfc_reads_http)
+{
+	run_npfc("http", "/thepage", "6 packets, 1 flow, 0 packets skipped");
+}
+
+TEST(npfc_lists_flows)
+{
+	run_npfc("flows --threads 2", NULL, "10.0.0.1,40000,192.0.2.1,80,6,6,");
+}
+
+static void expect_file(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "r");
+	char held[64] = "";
+
+	assert_non_null(file);
+	assert_int_equal(fread(held, 1, sizeof(held) - 1, file), strlen(text));
+	assert_string_equal(held, text);
+	fclose(file);
+}
+
+TEST(npfc_writes_streams)
+{
+	glob_t files;
+
+	run_npfc("streams --cutoff 12 -o /run/streams", NULL, "6 packets, 1 flow");
+	assert_int_equal(glob("/run/streams/*-*", 0, NULL, &files), 0);
+	assert_int_equal(files.gl_pathc, 2);
+	expect_file(files.gl_pathv[0], "GET /thepage");
+	expect_file(files.gl_pathv[1], "HTTP/1.1 204");
+	globfree(&files);
 }
 
 TEST(workers_have_their_own_queues_and_cpus)
@@ -338,6 +457,11 @@ int main(void)
 		cmocka_unit_test(per_packet_events_fall_back_to_userspace),
 		cmocka_unit_test(an_edit_applies_to_new_flows),
 		cmocka_unit_test(npfc_reads_http),
+		cmocka_unit_test(npfc_lists_flows),
+		cmocka_unit_test(npfc_writes_streams),
+		cmocka_unit_test(reassembly_takes_no_pool_of_chunks),
+		cmocka_unit_test(a_shard_runs_on_the_cpu_of_its_worker),
+		cmocka_unit_test(a_shard_whose_cpu_is_taken_loses_and_reorders_nothing),
 		cmocka_unit_test(workers_have_their_own_queues_and_cpus),
 		cmocka_unit_test(two_directions_arrive_on_two_cpus),
 		cmocka_unit_test(a_callback_stops_the_reading),

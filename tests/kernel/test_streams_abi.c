@@ -66,6 +66,33 @@ static void mangle(struct rng *rng, void *object, size_t size)
 	while (one_in(rng, 3));
 }
 
+/* A call's number holds the size of its argument. A change here needs a new version. */
+TEST(the_layout_is_that_of_version_1)
+{
+	static const unsigned long values[][2] = {
+		{ NPF_KMOD_VERSION, 1 },
+		{ NPF_KMOD_SETUP, 0x4040b900 },
+		{ NPF_KMOD_ATTACH, 0x4008b901 },
+		{ NPF_KMOD_EDIT, 0x4020b904 },
+		{ NPF_KMOD_CAPTURE, 0xc110b905 },
+		{ NPF_KMOD_RECYCLE, 0x4048b906 },
+		{ NPF_KMOD_STATS, 0xc038b907 },
+		{ NPF_KMOD_WATCH, 0x4008b908 },
+		{ sizeof(struct npf_kmod_record), 24 },
+		{ sizeof(struct npf_kmod_step), 24 },
+		{ sizeof(struct npf_kmod_rule), 32 },
+		{ NPF_KS_VERSION, 1 },
+		{ NPF_KMOD_STREAMS, 0x4170b940 },
+		{ NPF_KS_SYNC, 0xc1f0b943 },
+		{ sizeof(struct npf_ks_record), 152 },
+		{ sizeof(struct npf_ks_opening), 48 },
+		{ sizeof(struct npf_ks_order), 104 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		assert_int_equal(values[i][0], values[i][1]);
+}
+
 TEST(wrong_requests_are_refused)
 {
 	int session = open_session(), fd = start_client(), status;
@@ -78,10 +105,17 @@ TEST(wrong_requests_are_refused)
 	opts.modules[0].parent = 1;
 	assert_fails(ioctl(session, NPF_KMOD_STREAMS, &opts), EINVAL);
 	opts = usual;
+	opts.modules[NPF_KS_MODULES_MAX - 1].cutoff = 1;
+	assert_fails(ioctl(session, NPF_KMOD_STREAMS, &opts), EINVAL);
+	opts = usual;
+	opts.reserved[3] = 1;
+	assert_fails(ioctl(session, NPF_KMOD_STREAMS, &opts), EINVAL);
+	opts = usual;
 	opts.ring_size = NPF_KS_RING_MAX;
 	assert_fails(ioctl(session, NPF_KMOD_STREAMS, &opts), ENOMEM);
 	assert_fails(ioctl(session, NPF_KMOD_STREAMS, NULL), EFAULT);
 	assert_fails(ioctl(fd, NPF_KS_START), EBUSY);
+	assert_fails(ioctl(fd, NPF_KS_SYNC, &(struct npf_ks_sync){ .reserved = 1 }), EINVAL);
 	assert_fails(ioctl(fd, NPF_KS_SYNC, &(struct npf_ks_sync){ .queue = 1 }), EINVAL);
 	assert_fails(ioctl(fd, NPF_KS_SYNC, &(struct npf_ks_sync){ .tail = 8 }), EINVAL);
 	assert_fails(ioctl(fd, NPF_KS_SYNC, &(struct npf_ks_sync){ .order_count = 1 }), EFAULT);
@@ -113,6 +147,31 @@ TEST(a_ring_starts_blank_and_cannot_be_scribbled_on)
 	assert_fails((long)mmap(NULL, 2 * size, PROT_READ, MAP_SHARED, fd, 0), EINVAL);
 	munmap(ring, size);
 	close(memory);
+	close(fd);
+}
+
+TEST(padding_keeps_nothing_of_the_last_round)
+{
+	int fd = start_client();
+	const uint8_t *ring = mmap(NULL, usual.ring_size, PROT_READ, MAP_SHARED, fd, 0);
+	struct talk talk = talk_to(80, 1);
+	struct npf_ks_sync sync = { 0 };
+	static uint8_t data[8001];
+
+	memset(data, 0xff, sizeof(data));
+	for (uint32_t offset = 0; sync.tail < usual.ring_size / 4 * 5; offset += sizeof(data)) {
+		send_tcp(&talk, CLIENT, TH_ACK, offset, data, sizeof(data));
+		tape_flush();
+		assert_int_equal(ioctl(fd, NPF_KS_SYNC, &sync), 0);
+		for (const struct npf_ks_record *record; sync.tail < sync.head;
+		     sync.tail += record->size) {
+			record = (const void *)(ring + sync.tail % usual.ring_size);
+			if (record->kind == NPF_KS_DATA)
+				assert_memory_equal((const uint8_t *)(record + 1) + sizeof(data),
+						    (uint8_t[7]){ 0 }, 7);
+		}
+	}
+	munmap((void *)ring, usual.ring_size);
 	close(fd);
 }
 
@@ -185,7 +244,7 @@ static uint32_t collect_orders(const uint8_t *ring, uint64_t head, struct npf_ks
 static void make_random_call(struct rng *rng, int fd, struct npf_ks_sync *last,
 			     struct npf_ks_order order)
 {
-	struct npf_ks_sync sync = { .flags = one_in(rng, 100),
+	struct npf_ks_sync sync = { .flags = one_in(rng, 100) | PICK(rng, 0, NPF_KS_SYNC_HOST),
 				    .order_count = 1,
 				    .orders = (uintptr_t)&order,
 				    .tail = last->tail +
@@ -254,8 +313,10 @@ TEST(random_calls_under_traffic_harm_no_other_client)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_layout_is_that_of_version_1),
 		cmocka_unit_test(wrong_requests_are_refused),
 		cmocka_unit_test(a_ring_starts_blank_and_cannot_be_scribbled_on),
+		cmocka_unit_test(padding_keeps_nothing_of_the_last_round),
 		cmocka_unit_test(mangled_openings_leak_nothing),
 		cmocka_unit_test(random_calls_under_traffic_harm_no_other_client),
 	};

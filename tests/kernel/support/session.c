@@ -38,6 +38,7 @@ struct session session_open(struct npf_kmod_setup setup)
 
 	assert_true(session.fd >= 0);
 	assert_int_equal(call(session.fd, NPF_KMOD_SETUP, &session.setup), 0);
+	assert_int_equal(call(session.fd, NPF_KMOD_ALLOCATE, NULL), 0);
 	session.size =
 		(size_t)session.setup.queues * session.setup.chunks * session.setup.chunk_size;
 	session.map = mmap(NULL, session.size, PROT_READ | PROT_WRITE, MAP_SHARED, session.fd, 0);

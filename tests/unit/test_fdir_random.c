@@ -187,8 +187,10 @@ static struct npf_actions verdict(struct npf_filter *filter, const struct frame 
 }
 
 static u64 dropped, steered;
+static const struct frame *stolen;
 
-static void check_frames(struct npf_filter *filter)
+/* It runs under locks too, where a failure would hang the test. */
+static void try_frames(struct npf_filter *filter)
 {
 	for (const struct frame *frame = frames; frame < frames + FRAMES; frame++) {
 		const struct i82599_rule *rule =
@@ -202,9 +204,15 @@ static void check_frames(struct npf_filter *filter)
 		steered += rule->action != RX_CLS_FLOW_DISC;
 		if (!(actions.flags & NPF_ACTION_DROP) &&
 		    (!(actions.flags & NPF_ACTION_QUEUE) || actions.queue != rule->action))
-			fail_msg("the NIC takes frame %td from this filter:\n%s", frame - frames,
-				 story);
+			stolen = frame;
 	}
+}
+
+static void check_frames(struct npf_filter *filter)
+{
+	try_frames(filter);
+	if (stolen)
+		fail_msg("the NIC takes frame %td from this filter:\n%s", stolen - frames, story);
 }
 
 static struct npf_filter *edited;
@@ -215,7 +223,7 @@ static int check_instant(const struct ethtool_rxnfc *request)
 {
 	(void)request;
 	if (changes++ < 2 || one_in(&rng, changes)) {
-		check_frames(edited);
+		try_frames(edited);
 		instants++;
 	}
 	return 0;

@@ -5,7 +5,7 @@
 
 const struct packets *packets_for(uint32_t linktype)
 {
-	static struct packets made[64];
+	static struct packets made[256];
 	struct packets *packets = made;
 	struct rng rng = { linktype };
 

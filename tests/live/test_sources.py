@@ -61,7 +61,8 @@ def test_every_packet_is_counted_under_overload(source, filter):
     total = len(wanted) + len(unwanted) * (source != "--offload=cbpf")
     with listening("-i", FAR, *options, source, *filter) as npfc:
         with npfc.frozen():
-            send(unwanted + wanted)
+            # One comes first, since a slow sender may use up the ring with part-empty blocks.
+            send(wanted[:1] + unwanted + wanted[1:])
         if source == "--source=xdp":
             wait_until(lambda: metrics()["packets_total"] >= total)
         counts = npfc.stop().counts

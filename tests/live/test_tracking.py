@@ -126,7 +126,7 @@ def test_a_blocked_output_costs_the_low_priority_its_data_and_nothing_else(threa
     chatty = [Connection(port) for port in range(2000, 2016)]
     rows_out, rows_in = os.pipe()
     fcntl.fcntl(rows_in, fcntl.F_SETPIPE_SZ, 4096)
-    words = "--rules=site.rules", "--memory=4m", "-B1024", "--stats", "--metrics=npf.prom"
+    words = "--rules=site.rules", "--memory=4m", "--stats", "--metrics=npf.prom"
     with listening("http", "-i", FAR, "--threads", threads, *words, stdout=rows_in) as npfc:
         os.close(rows_in)
         sent = 0
@@ -137,7 +137,7 @@ def test_a_blocked_output_costs_the_low_priority_its_data_and_nothing_else(threa
             npfc.await_captured(sent := sent + len(frames))
 
         offer([frame for talk in chatty for frame in talk.open()])
-        # Several times what the pipe, the workers' queues and the pool hold together.
+        # Several times what the pipe and the workers' queues hold.
         for _ in range(15):
             pair = (0, request % (b"x" * 1300)), (1, reply)
             offer([talk.send(*turn) for talk in chatty * 10 for turn in pair])

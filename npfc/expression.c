@@ -11,6 +11,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static char *join(const struct word_list *list)
 {
@@ -149,6 +150,18 @@ static int compile_for_others(struct expression *expression, const struct npf_re
 	return -EPROTONOSUPPORT;
 }
 
+/* Of `-r *.pcap`, the shell makes one input and an expression of the other names. */
+static void hint_at_quotes(const struct options *options)
+{
+	const struct word_list *words = &options->expression;
+	struct stat file;
+
+	if (options->inputs.count && words->count && !stat(words->words[0], &file) &&
+	    S_ISREG(file.st_mode))
+		note("%s is a file; to read several, give -r a folder, or a pattern in quotes",
+		     words->words[0]);
+}
+
 int expression_compile(struct expression *expression, const struct npf_reader *reader)
 {
 	const struct options *options = expression->options;
@@ -171,7 +184,11 @@ int expression_compile(struct expression *expression, const struct npf_reader *r
 		err = compile_for_others(expression, reader, &diag);
 	if (err && expression->sources.current)
 		return caret_fail(expression->sources.current, NULL, &diag);
-	return err ? caret_fail(file ? input_name(file) : NULL, expression->text, &diag) : 0;
+	if (!err)
+		return 0;
+	caret_fail(file ? input_name(file) : NULL, expression->text, &diag);
+	hint_at_quotes(options);
+	return -1;
 }
 
 bool expression_keeps_all(const struct expression *expression)

@@ -129,6 +129,11 @@ def test_nothing_to_read():
     assert not Path("out.pcap").exists()
 
 
+def test_a_pattern_that_the_shell_has_expanded():
+    assert "a pattern in quotes" in refuse("-r", "in.pcap", "./in.pcap", "tcp")
+    assert "in quotes" not in refuse("-r", "in.pcap", "tcp", "and")
+
+
 def test_an_output_in_the_folder_is_no_input():
     with Path("log").open("wb") as log:
         assert run("-r", ".", "--count", stdout=log).returncode == 0

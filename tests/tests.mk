@@ -45,7 +45,7 @@ TEST_LDFLAGS_threads := $(WRAP_HEAP)
 check-unit: $(UNIT_TESTS:%=check-unit-%)
 
 $(UNIT_TESTS:%=check-unit-%): check-unit-%: $(BUILD)/tests/test_%
-	@$(SUITE) $<
+	@$(SUITE) $(EMULATOR) $<
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/tests/libsupport.a $(EMULATED) \
 		$(BUILD)/libnpf.a

@@ -4,6 +4,8 @@
 #include "libnpf/gate/sys.h"
 
 #define CAPACITY_MIN (1u << 16)
+/* Up to so many rules in code, one whose keys tell only protocols joins them. */
+#define CODED_FEW 64
 
 /*
  * Of the rules that share a key, those that keep count as the earliest that there has been, and
@@ -39,6 +41,17 @@ static bool sees_shape(const struct npf_mirror *mirror, const struct npf_shape *
 			   shape->protocol_mask);
 }
 
+/* Whether it has a part as wide as a port, other than the network protocol. */
+static bool is_selective(const struct npf_mirror *mirror, const struct npf_shape *shape)
+{
+	for (u32 i = 0; i < shape->count; i++) {
+		if (__builtin_popcount(shape->parts[i].mask) >= 16 &&
+		    !npf_field_equal(shape->parts[i].field, mirror->target->program.selector))
+			return true;
+	}
+	return false;
+}
+
 /* A key that leaves tests out passes more than its rule, which is worth it only among many. */
 bool npf_index_fits(struct npf_mirror *mirror, const struct npf_rule *rule)
 {
@@ -50,6 +63,9 @@ bool npf_index_fits(struct npf_mirror *mirror, const struct npf_rule *rule)
 
 		if (!sees_shape(mirror, &key->shape) ||
 		    (!key->exact && (npf_rule_drops(rule) || !rule->indexed)))
+			return false;
+		if (!key->exact && !is_selective(mirror, &key->shape) &&
+		    mirror->coded_count < CODED_FEW)
 			return false;
 		shapes += number_of(mirror, &key->shape) == mirror->shape_count;
 	}

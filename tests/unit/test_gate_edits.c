@@ -4,11 +4,14 @@
 #include "libnpf/gate/chain.h"
 #include "tests/unit/gate_check.h"
 
+#include <sys/syscall.h>
+
 #define ETHER NPF_LINK_ETHERNET
 #define EDITS 10000
 
 static uint32_t loads;
-static int *next_program; /* gets a descriptor of it */
+static uint32_t maps_used; /* by the last program, as the kernel counts them */
+static int *next_program;  /* gets a descriptor of it */
 static int control_map;
 
 /* While `watching`, the epoch of a gate's first filter at each update of a map. */
@@ -16,6 +19,19 @@ static struct {
 	bool watching;
 	uint32_t count, at[8];
 } epochs;
+
+static uint32_t count_maps(int program)
+{
+	struct bpf_prog_info info = { 0 };
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.info.bpf_fd = program;
+	attr.info.info_len = sizeof(info);
+	attr.info.info = (uintptr_t)&info;
+	syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof(attr));
+	return info.nr_map_ids;
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(npf_sys_load) __real_npf_sys_load, __wrap_npf_sys_load;
@@ -27,6 +43,7 @@ int __wrap_npf_sys_load(struct npf_ebpf_function *f, bool xdp, char *why, size_t
 	int fd = __real_npf_sys_load(f, xdp, why, size);
 
 	__atomic_add_fetch(&loads, 1, __ATOMIC_RELAXED);
+	npf_release(&maps_used, count_maps(fd));
 	if (next_program) {
 		*next_program = dup(fd);
 		next_program = NULL;
@@ -200,7 +217,10 @@ static void each_change_of_a_key_ends_an_epoch(void **state)
 	npf_filter_free(filter);
 }
 
-/* XDP takes the most maps of its own, and the two rules open both halves of the index. */
+/*
+ * XDP takes the most maps of its own, and the first two rules open both halves of the index. The
+ * others are alike, but an index could tell only their protocol.
+ */
 static void any_number_of_sets_fits_a_program(void **state)
 {
 	struct npf_filter *filter = filter_of(NULL, ETHER, 0);
@@ -211,18 +231,21 @@ static void any_number_of_sets_fits_a_program(void **state)
 	follow(&bench, filter, false);
 	add_session(filter, 100, false);
 	add(filter, "ip6 src 2001:db8::1 and ip6 dst 2001:db8::2", false);
-	for (uint32_t i = 1; i <= 30; i++) {
+	for (uint32_t i = 1; i <= 15; i++) {
 		struct npf_member member = host(i);
 		char text[60];
-		int name = snprintf(text, sizeof(text), "udp dst port %u and ip src host @", i);
+		int name = snprintf(text, sizeof(text), "ether[37] + 1 = %u and src host @", i + 1);
 
 		snprintf(text + name, sizeof(text) - name, "s%u", i);
 		assert_int_equal(npf_set_assign(filter, text + name, &member, 1, NULL), 0);
 		add(filter, text, false);
 		npf_gate_settle(bench.gate);
 		assert_int_equal(bench.warnings, 0);
+		assert_in_range(maps_used, 1, 64);
 		assert_true(udp_passes(&bench, i, i) && !udp_passes(&bench, 99, 1));
 	}
+	/* The last set has no room, so its test is left to the library. */
+	assert_true(udp_passes(&bench, 99, 15) && !udp_passes(&bench, 99, 13));
 	bench_close(&bench);
 	npf_filter_free(filter);
 }

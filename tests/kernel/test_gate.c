@@ -2,6 +2,7 @@
 /* The guest's verifier takes each kind of program that a live capture loads, and they filter. */
 #include "libnpf/stage/cutoff.h"
 #include "tests/kernel/support/paged.h"
+#include "tests/kernel/support/session.h"
 #include "tests/unit/gate_check.h"
 
 #include <netinet/tcp.h>
@@ -188,6 +189,13 @@ static void cutoff(void **state)
 	stage->offload.release(&stage->offload);
 }
 
+static int lay_wire(void **state)
+{
+	(void)state;
+	has_pair = true;
+	return close(guest_wire());
+}
+
 static struct setup on_socket = { ETHER, .snaplen = 100 }, on_xdp = { ETHER, .xdp = true };
 static struct setup cooked = { NPF_LINK_LINUX_SLL2 };
 
@@ -204,5 +212,5 @@ int main(void)
 		ON(cutoff, on_xdp),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, lay_wire, NULL);
 }

@@ -40,6 +40,9 @@ struct bench {
 	uint64_t kept, unwanted, stopped; /* the last are some of the unwanted */
 };
 
+/* A test that has made `va` and `vb` by itself sets this. */
+static bool has_pair;
+
 static inline int open_tap(const char *name, uint32_t linktype)
 {
 	struct sockaddr_ll address = { AF_PACKET, htons(ETH_P_ALL), if_nametoindex(name) };
@@ -64,7 +67,6 @@ static inline void bench_open(struct bench *bench, struct setup setup)
 				      setup.flags,    setup.level,   -1,
 				      note_warning,   bench };
 	struct npf_diag diag = { .size = sizeof(diag) };
-	static bool has_pair;
 	bool native;
 	int err;
 

@@ -173,7 +173,7 @@ static inline void jump(struct npf_ebpf_function *f, u32 label)
 	branchk(f, BPF_JMP | BPF_JA, 0, 0, label);
 }
 
-static inline void call(struct npf_ebpf_function *f, u32 symbol)
+static inline void call_function(struct npf_ebpf_function *f, u32 symbol)
 {
 	npf_ebpf_put(f, (struct npf_ebpf_slot){ { BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, -1 },
 						.symbol = symbol });

@@ -188,7 +188,7 @@ static void cover(struct npf_ebpf_function *f, u32 words, u32 builtin_size)
 	load(f, BPF_DW, R1, FP, WORD);
 	point_at_stack(f, R3, PREFIX);
 	alu(f, BPF_MOV, R4, OFFSET);
-	call(f, NPF_EBPF_FIND + words - 1);
+	call_function(f, NPF_EBPF_FIND + words - 1);
 	alu(f, BPF_MOV, OFFSET, R0);
 	aluk(f, BPF_ADD, IMAGE, sizeof(u32));
 	aluk(f, BPF_ADD, TURNS, 1);

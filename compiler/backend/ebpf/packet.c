@@ -120,6 +120,6 @@ void npf_ebpf_search(struct npf_ebpf_function *f, u32 function, int best)
 	alu(f, BPF_MOV, R1, CONTROL);
 	point_at_stack(f, R3, KEY);
 	load(f, BPF_DW, R4, FP, best);
-	call(f, function);
+	call_function(f, function);
 	store(f, BPF_DW, FP, best, R0);
 }

@@ -53,7 +53,8 @@ static bool play(struct listener *listener, struct input input, size_t step)
 	struct talk talk = talk_to(listener->protocol->port, 1);
 	bool gap;
 
-	rig_new(.memory = 16 << 20);
+	/* Slabs grow with the budget, and large ones would take most of the time. */
+	rig_new(.memory = 1 << 20);
 	assert_int_equal(listener->protocol->attach(rig.tracker, &opts, NULL), 1);
 	assert_int_equal(npf_tracker_attach(rig.tracker, &child, NULL), 2);
 	rig_set(NPF_SETTING_MODE, NPF_REASSEMBLY_FAST);

@@ -50,7 +50,7 @@ debug=${GUEST_DEBUG-slub_debug=FZP page_poison=1}
 		-kernel "$kernel/vmlinux" -initrd "$work/initrd" \
 		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic ipv6.disable_ipv6=1 mitigations=off \
 			cryptomgr.notests nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 no_timer_check \
-			sysrq_always_enabled $debug" \
+			sysrq_always_enabled maxcpus=1 $debug" \
 		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
 		-virtfs "local,path=$work/result,mount_tag=result,security_model=none" </dev/null ||
 		echo "QEMU failed, or ran out of time"

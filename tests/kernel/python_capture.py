@@ -6,6 +6,7 @@ import signal
 import socket
 import struct
 import threading
+import time
 import warnings
 
 import npfilter
@@ -59,9 +60,12 @@ def the_kernel_reassembles(wire, workers):
             def talk():
                 while not opened.wait(0.1):
                     wire.send(segment(80, 0, SYN))
-                wire.send(segment(81, 1, data=b"unwanted"))
                 wire.send(segment(80, 4, data=b"def"))
                 wire.send(segment(80, 1, data=b"abc"))
+                # The kernel may put off receiving, but keeps the order.
+                wire.send(segment(81, 1, data=b"unwanted"))
+                while not capture.stats().kernel_filtered:
+                    time.sleep(0.01)
                 capture.stop()
 
             talker = threading.Thread(target=talk)

@@ -266,6 +266,7 @@ static void expect_line(FILE *output, const char *part)
 static void run_npfc(const char *words, const char *live, const char *last)
 {
 	struct talk talk = talk_to(80, 1);
+	struct session witness = session_start((struct npf_kmod_setup){ 0 });
 	char command[128], pid[32];
 	FILE *output;
 
@@ -280,6 +281,10 @@ static void run_npfc(const char *words, const char *live, const char *last)
 	send_text(&talk, CLIENT, 0, "GET /the");
 	send_text(&talk, SERVER, 0, "HTTP/1.1 204 No Content\r\n\r\n");
 	tape_flush();
+	/* The kernel may put off receiving. Closing waits until every hook is done with the last.
+	 */
+	session_await(&witness, 6);
+	session_close(&witness);
 	if (live)
 		expect_line(output, live);
 	kill((pid_t)strtol(pid, NULL, 10), SIGINT);

@@ -315,6 +315,7 @@ static void expect_file(const char *path, const char *text)
 	assert_int_equal(fread(held, 1, sizeof(held) - 1, file), strlen(text));
 	assert_string_equal(held, text);
 	fclose(file);
+	assert_int_equal(unlink(path), 0);
 }
 
 TEST(npfc_writes_streams)

@@ -9,6 +9,9 @@ SANITIZE ?=
 
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+# Only GCC defines these by itself.
+SANITIZE_FLAGS += $(if $(findstring address,$(SANITIZE)),-D__SANITIZE_ADDRESS__) \
+	$(if $(findstring thread,$(SANITIZE)),-D__SANITIZE_THREAD__)
 NPF_CPPFLAGS := -I. -Iinclude -I$(BUILD) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DNPF_VERSION='"$(VERSION)"' $(CPPFLAGS)
 NPF_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)

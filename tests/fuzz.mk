@@ -49,11 +49,10 @@ FUZZ_LENGTH_pcap := 4096
 
 fuzz: $(FUZZERS:%=fuzz-%)
 
-# Only GCC defines the macro by itself.
 fuzz-build:
 	@$(INSTALL_PACKAGES) build fuzz
 	@$(MAKE) $(PARALLEL) --silent BUILD=$(FUZZ) CC=$(FUZZ_CC) CFLAGS='-O1 -g' \
-		CPPFLAGS=-D__SANITIZE_ADDRESS__ SANITIZE=fuzzer-no-link,address,undefined fuzzers
+		SANITIZE=fuzzer-no-link,address,undefined fuzzers
 
 # A finding is left in $(FUZZ)/NAME, with the log.
 $(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build

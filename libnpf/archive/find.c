@@ -34,7 +34,7 @@ static int add(struct search *search)
 		finds->all = all;
 		finds->room = room;
 	}
-	finds->all[finds->count].path = strdup(search->path);
+	finds->all[finds->count] = (struct npf_found){ .path = strdup(search->path) };
 	return finds->all[finds->count++].path ? 0 : npf_no_memory(search->diag);
 }
 
@@ -44,6 +44,14 @@ static int fail(struct search *search, int err)
 
 	return npf_fail(search->diag, -err, 0, "cannot list %s%s: %s", length > shown ? "..." : "",
 			search->path + (length > shown ? length - shown : 0), strerror(err));
+}
+
+/* What is closed to the user is listed, so that it is reported and costs no other file. */
+static int pass_over(struct search *search, int err)
+{
+	if (err == ENOENT || err == ENOTDIR || err == ELOOP)
+		return 0;
+	return err == EACCES && *search->path ? add(search) : fail(search, err);
 }
 
 /* Put a name after the path's first `length` bytes. Returns the new length. */
@@ -86,7 +94,7 @@ static int scan(struct search *search, size_t length, const char *part, const ch
 	search->path[length] = '\0';
 	count = scandir(length ? search->path : ".", &entries, NULL, NULL);
 	if (count < 0)
-		return errno == ENOENT || errno == ENOTDIR ? 0 : fail(search, errno);
+		return pass_over(search, errno);
 	for (int i = 0; i < count && !ret; i++) {
 		const char *name = entries[i]->d_name;
 		unsigned char type = entries[i]->d_type;
@@ -120,9 +128,11 @@ static int take(struct search *search, size_t length, bool folders_only)
 {
 	unsigned char type = type_of(search->path, lstat);
 
+	if (type == DT_UNKNOWN)
+		return pass_over(search, errno);
 	if (type == DT_DIR || (type == DT_LNK && type_of(search->path, stat) == DT_DIR))
 		return scan(search, length, NULL, NULL);
-	return type == DT_UNKNOWN || folders_only ? 0 : add_file(search, type);
+	return folders_only ? 0 : add_file(search, type);
 }
 
 static int match_wild(struct search *search, size_t length, const char *start, const char *rest)
@@ -177,7 +187,9 @@ int npf_find(struct npf_finds *finds, const char *name, struct npf_diag *diag)
 
 void npf_finds_free(struct npf_finds *finds)
 {
-	while (finds->count)
-		free(finds->all[--finds->count].path);
+	for (size_t i = 0; i < finds->count; i++) {
+		free(finds->all[i].path);
+		free(finds->all[i].real);
+	}
 	free(finds->all);
 }

@@ -7,6 +7,7 @@
 
 struct npf_found {
 	char *path;
+	char *real; /* without links, or NULL */
 	int64_t start_ns;
 };
 

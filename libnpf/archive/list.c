@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,8 +65,13 @@ static void date_all(struct npf_finds *finds)
 		count++;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	date_some(&dating);
-	while (count)
-		pthread_join(helpers[--count], NULL);
+	for (size_t i = 0; i < count; i++)
+		pthread_join(helpers[i], NULL);
+	/* Together they may have run out of descriptors, which would put a good file last. */
+	for (size_t i = 0; count && i < finds->count; i++) {
+		if (finds->all[i].start_ns == INT64_MAX)
+			finds->all[i].start_ns = start_of(finds->all[i].path);
+	}
 }
 
 static int by_start(const void *left, const void *right)
@@ -90,23 +96,44 @@ static int report(struct npf_finds *finds, npf_path_fn *fn, void *context)
 	return ret;
 }
 
-static int by_path(const void *left, const void *right)
+static const char *identity(const struct npf_found *found)
 {
-	return strcmp(((const struct npf_found *)left)->path,
-		      ((const struct npf_found *)right)->path);
+	return found->real ? found->real : found->path;
 }
 
-/* A pattern may match both a file and its folder. */
+static bool is_alias(const struct npf_found *found)
+{
+	return strcmp(basename(found->path), basename(identity(found)));
+}
+
+/* A file's own name comes first, since a recorder may turn a link such as `latest` elsewhere. */
+static int by_identity(const void *left, const void *right)
+{
+	const struct npf_found *a = left, *b = right;
+	int order = strcmp(identity(a), identity(b));
+
+	order = order ? order : is_alias(a) - is_alias(b);
+	return order ? order : strcmp(a->path, b->path);
+}
+
+/*
+ * A pattern may match both a file and its folder, and a link may lead to either. Inode numbers
+ * would not do: some network and FUSE file systems repeat them.
+ */
 static void drop_repeats(struct npf_finds *finds)
 {
 	size_t kept = 1;
 
-	qsort(finds->all, finds->count, sizeof(*finds->all), by_path);
+	for (size_t i = 0; i < finds->count; i++)
+		finds->all[i].real = realpath(finds->all[i].path, NULL);
+	qsort(finds->all, finds->count, sizeof(*finds->all), by_identity);
 	for (size_t i = 1; i < finds->count; i++) {
-		if (by_path(&finds->all[kept - 1], &finds->all[i]))
+		if (strcmp(identity(&finds->all[kept - 1]), identity(&finds->all[i]))) {
 			finds->all[kept++] = finds->all[i];
-		else
+		} else {
 			free(finds->all[i].path);
+			free(finds->all[i].real);
+		}
 	}
 	finds->count = kept;
 }

@@ -3,6 +3,7 @@
 
 import gzip
 import os
+import re
 import resource
 import shutil
 import signal
@@ -116,6 +117,36 @@ def test_a_link_back_up_is_not_followed(packets):
     assert succeed("-r", "top", "--count") == "400 packets\n"
 
 
+@pytest.mark.parametrize("name", ["top", "top/*", "top/*/*", "top/**/*"])
+def test_a_file_counts_once_however_many_links_lead_to_it(packets, name):
+    place("top/day/z", pcap(packets)[:-1])
+    Path("top/day/current").symlink_to("z")
+    Path("top/latest").symlink_to("day")
+    done = run("-r", name, "--count")
+    assert done.stdout == b"199 packets\n"
+    assert complaint(done.returncode, done.stderr).startswith("npfc: top/day/z: ")
+
+
+def test_a_link_to_itself_costs_no_other_file(packets):
+    place("top/day/a", pcap(packets))
+    Path("top/self").symlink_to("self")
+    assert succeed("-r", "top/*/*", "--count") == "200 packets\n"
+
+
+@pytest.mark.parametrize("name", ["top", "top/*/*", "top/*/a"])
+def test_a_closed_folder_is_named_and_costs_no_other_file(packets, name):
+    place("top/day/a", pcap(packets))
+    Path("top/lost+found").mkdir(mode=0)
+    unprivileged = [] if os.geteuid() else ["setpriv", "--bounding-set=-all"]
+    words = [*unprivileged, NPFC, "-r", name, "--count"]
+    done = subprocess.run(words, capture_output=True, timeout=PATIENCE, check=False)
+    Path("top/lost+found").rmdir()
+    assert done.stdout == b"200 packets\n"
+    assert re.fullmatch(
+        r"npfc: top/lost\+found(/a)?: Permission denied\n", complaint(done.returncode, done.stderr)
+    )
+
+
 def test_names_keep_the_order_in_which_they_are_given(packets):
     place("late/a", pcap(packets[100:]))
     place("early/a", pcap(packets[:100]))
@@ -219,6 +250,17 @@ def test_more_files_than_descriptors():
         place(f"top/{i}", pcap([packet]))
     succeed("-r", "top", "-w", "out.pcap", "--threads", "64", preexec_fn=limit)
     assert load("out.pcap") == many
+
+
+def test_one_free_descriptor_keeps_the_order():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4, 4))
+
+    many = traffic(2000)
+    for i, packet in enumerate(many):
+        place(f"top/{i}", pcap([packet]))
+    done = run("-r", "top", "-w", "-", preexec_fn=limit)
+    assert load(save("got", done.stdout)) == many
 
 
 @pytest.mark.parametrize("command", ["flows", "streams --count", "http", "dns", "report -o -"])

@@ -112,8 +112,9 @@ int input_list_read(struct input_list *list, const struct options *options)
 	}
 	/* A regular file never waits. This only lets a signal end a long search for the window. */
 	list->opts.wait_ms = 1;
-	if (list->paths.count > 1)
+	if (list->paths.count > 1 && !options->no_skip)
 		list->opts.flags |= NPF_READ_SKIP;
+	list->names_skipped = options->verbose;
 
 	for (size_t i = 0; i < list->paths.count; i++) {
 		if (guard_input(list->paths.words[i]))
@@ -125,6 +126,11 @@ int input_list_read(struct input_list *list, const struct options *options)
 void input_list_free(struct input_list *list)
 {
 	ahead_stop(list->ahead);
+	if (list->skipped) {
+		fflush(stdout);
+		note("skipped %zu of %zu files that seem to be outside the time window; --no-skip searches all",
+		     list->skipped, list->paths.count);
+	}
 	while (list->paths.count)
 		free((char *)list->paths.words[--list->paths.count]);
 	free(list->paths.words);
@@ -163,7 +169,7 @@ int input_open(struct input *input, struct input_list *list, size_t index)
 	struct stat file;
 	int err;
 
-	*input = (struct input){ .name = input_name(path), .fd = -1 };
+	*input = (struct input){ .name = input_name(path), .list = list, .fd = -1 };
 	if (list->ahead && ahead_take(list->ahead, input, &file)) {
 		err = guard_check_input(input->name, &file);
 	} else {
@@ -186,9 +192,21 @@ int input_fail(struct input *input, const struct npf_diag *diag)
 	return stop_requested ? -1 : fail("%s: %s", input->name, diag->message);
 }
 
+bool input_was_skipped(const struct npf_reader *reader)
+{
+	struct npf_reader_info info = { .size = sizeof(info) };
+
+	return reader && !npf_reader_get(reader, &info) && info.skipped;
+}
+
 void input_close(struct input *input)
 {
 	stop_ends_input(-1);
+	if (input->list && (input->skipped || input_was_skipped(input->reader))) {
+		input->list->skipped++;
+		if (input->list->names_skipped)
+			note("%s: skipped", input->name);
+	}
 	if (input->reader)
 		npf_reader_close(input->reader);
 	if (input->ahead)

@@ -24,6 +24,8 @@ const struct option_spec option_specs[] = {
 	  "read from this time on, as in 2026-03-01T12:00[Z]" },
 	{ "--until", NULL, FOR_READING | FOR_REPORT, TEXT(until, "TIME"),
 	  "read only what is before this time" },
+	{ "--no-skip", NULL, FOR_READING | FOR_REPORT, FLAG(no_skip),
+	  "also search the files that seem to be outside those times" },
 	{ "--threads", NULL, FOR_FILTER, NUMBER(threads, "N", 1, THREADS_MAX),
 	  "read N files at once; one for each core by default" },
 	{ "-i", "--interface", FOR_READING, LIST(interfaces, "IFACE"),

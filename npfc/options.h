@@ -47,6 +47,7 @@ struct options {
 	struct word_list inputs;
 	const char *input_list;
 	const char *since, *until;
+	bool no_skip;
 	uint64_t threads;
 	uint64_t match_limit;
 

@@ -61,7 +61,7 @@ struct npf_reader_info {
 	uint64_t file_offset; /* bytes of the file consumed, before decompression */
 	uint64_t file_size;   /* 0 for a pipe */
 	uint32_t compressed;  /* 1 or 0 */
-	uint32_t reserved;
+	uint32_t skipped;     /* 1 once NPF_READ_SKIP has ended it */
 };
 
 /*

@@ -265,6 +265,7 @@ struct npf_reader_info npf_reader_describe(const struct npf_reader *reader)
 		.file_offset = npf_input_offset(file),
 		.file_size = file->size,
 		.compressed = file != &reader->input,
+		.skipped = reader->window.skipped,
 	};
 
 	if (file->regular && file->end_offset > file->size)

@@ -185,6 +185,7 @@ static void read_file(const struct worker *worker, struct place *place, size_t i
 		place->diag.size = sizeof(place->diag);
 		place->result = read_through(&task, worker->sieve);
 		place->rest = task.tally;
+		place->skipped = input_was_skipped(task.reader);
 		if (!place->opened)
 			place->opened = true;
 	}
@@ -302,6 +303,7 @@ static int next_parcel(void *context, const void **parcel, struct npf_diag *diag
 			continue;
 		count(ahead, &ahead->place->rest);
 		ahead->place->rest = (struct tally){ 0 };
+		ahead->input->skipped = ahead->place->skipped;
 		*diag = ahead->place->diag;
 		return ahead->place->result;
 	}

@@ -37,6 +37,7 @@ struct place {
 
 	/* With the end. */
 	struct tally rest;
+	bool skipped;
 	int result; /* of the reader */
 	struct npf_diag diag;
 };

@@ -109,10 +109,20 @@ static bool parse_epoch(const char *at, struct moment *moment)
 	return !*at;
 }
 
+/* As seconds, 20260301 is in 1970, and would keep all or nothing without a word. */
+static bool is_bare_date(const char *text)
+{
+	return strlen(text) == 8 && strspn(text, "0123456789") == 8 &&
+	       (!strncmp(text, "19", 2) || !strncmp(text, "20", 2));
+}
+
 static int parse_time(const char *flag, const char *text, int64_t *time_ns)
 {
 	struct moment moment = { 0 };
 
+	if (is_bare_date(text))
+		return fail("%s %s: write a date as %.4s-%.2s-%.2s, or seconds as @%s", flag, text,
+			    text, text + 4, text + 6, text);
 	if (!(strchr(text, '-') ? parse_calendar : parse_epoch)(text, &moment))
 		return fail(
 			"%s takes a time such as 2026-03-01, 2026-03-01T12:00:00Z or 1772366400, not '%s'",

@@ -4,6 +4,7 @@
 import gzip
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,8 @@ def window(since, until):
 
 
 def written(*words, **how):
-    succeed(*words, "-w", "out.pcap", **how)
+    done = run(*words, "-w", "out.pcap", **how)
+    assert done.returncode == 0 and re.fullmatch(rb"(npfc: skipped .*\n)?", done.stderr)
     return load("out.pcap")
 
 
@@ -70,6 +72,8 @@ def test_what_is_no_time(time):
 
 def test_refusals():
     assert "counts seconds" in refuse("-r", "in.pcap", "--until", "1700000000000")
+    assert "as 2026-03-01, or seconds as @" in refuse("-r", "in.pcap", "--until", "20260301")
+    assert succeed("-r", "in.pcap", "--count", "--until", "@20260301") == "0 packets\n"
     assert "is not before" in refuse("-r", "in.pcap", "--since", "5", "--until", "5")
 
 
@@ -125,6 +129,22 @@ def test_a_file_that_steps_back_in_time_is_read(day, form, order):
     joined = [packet for hour in order for packet in day[3600 * hour : 3600 * (hour + 1)]]
     words = "-r", "in.pcap", "-r", save("joined", FORMS[form](joined))
     assert written(*words, *window(day[4000].time, day[5000].time)) == day[4000:5000]
+
+
+@pytest.mark.parametrize("command", ["--count --threads 1", "--count --threads 3", "flows"])
+def test_skipping_is_told_and_can_be_turned_off(day, command):
+    """Each of the later files hides one packet of the window."""
+    Path("top").mkdir()
+    save("top/now", pcap(day[:100]))
+    for i, (name, form) in enumerate(sorted(FORMS.items())):
+        save(f"top/{name}", form([*day[7000:7680], day[100 + i], *day[7680:]]))
+    words = *command.split(), "-r", "top", "--until", seconds(day[1000].time)
+    if command != "flows":
+        assert re.findall("top/(.*): skipped", run(*words, "-v").stderr.decode()) == sorted(FORMS)
+    assert re.search(rb"skipped 3 of 4 files .* --no-skip", run(*words).stderr)
+    whole = run(*command.split(), "-r", save("whole", pcap(day[:103])))
+    ours = run(*words, "--no-skip")
+    assert (ours.returncode, ours.stdout, ours.stderr) == (0, whole.stdout, whole.stderr)
 
 
 def test_a_modification_time_before_the_packets_is_not_believed(day):

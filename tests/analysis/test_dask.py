@@ -3,27 +3,32 @@
 
 import gzip
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+import fsspec
 import pyarrow.parquet
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from fsspec.implementations.zip import ZipFileSystem
 
 import npfilter
 import npfilter.dask
 from archive import rotate, tangle
-from captures import SECOND, load, save, timed
+from captures import SECOND, load, pcap, save, timed, traffic
 from programs import PATIENCE
 
 
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -107,6 +112,47 @@ def test_damage_is_named_and_costs_no_other_results(client, files):
         npfilter.dask.filter(files[7])
 
 
+@pytest.mark.parametrize("name", ["top", "top/*", "top/*/", "top/*/a*", "top/**/*.1", "top/.*"])
+def test_local_names_mean_what_they_do_to_tables(client, monkeypatch, name):
+    Path("odd[1]/top/day").mkdir(parents=True)
+    monkeypatch.chdir("odd[1]")
+    for i, file in enumerate(["day/a", "day/a\n\udcff.1", "b.1", ".c", "../far"]):
+        save(f"top/{file}", pcap(tangle(i, 50 << i)))
+    for link, target in {"latest": "day", "current": "b.1", "more": "../far"}.items():
+        Path("top", link).symlink_to(target)
+    assert npfilter.dask.flows(name) == sequential(name)
+
+
+def test_no_output_takes_the_place_of_another(client):
+    packets = traffic(6)
+    Path("top/b").mkdir(parents=True)
+    for name, packet in zip(["a", "a.gz", "a.1", "b.gz", "b/c", "語" * 85], packets, strict=True):
+        save(f"top/{name}", pcap([packet]))
+    done = npfilter.dask.filter("top", output="out")
+    assert [packet for file in done.files for packet in load(file)] == packets
+
+
+class Flaky(ZipFileSystem):
+    """The first try at one file fails."""
+
+    protocol = "flaky"
+
+    def _open(self, path, *words, **options):
+        mark = Path(self.storage_options["fo"]).with_name("failed")
+        if path == "000.pcap" and not mark.exists():
+            mark.touch()
+            raise TimeoutError
+        return super()._open(path, *words, **options)
+
+
+def test_a_capture_out_of_turn_is_named(client):
+    client.run(sys.path.append, str(Path(__file__).parent))
+    fsspec.register_implementation("flaky", Flaky)
+    storage = {"fo": shutil.make_archive(str(Path("ring").resolve()), "zip", "archive")}
+    with pytest.warns(npfilter.CaptureWarning, match=r"000\.pcap: .* out of turn"):
+        npfilter.dask.filter("flaky://*.pcap", storage_options=storage)
+
+
 class Killer(WorkerPlugin):
     """The first worker to finish this many tasks of a kind kills itself."""
 
@@ -148,5 +194,12 @@ def test_mistakes_show_before_any_work(files):
 
 def test_the_default_is_a_local_cluster(files):
     script = "import npfilter.dask; print(npfilter.dask.filter('archive', 'udp').count)"
-    printed = subprocess.check_output([sys.executable, "-c", script], timeout=PATIENCE)
-    assert int(printed) == len(kept(files, "udp"))
+    with socket.socket() as dashboard:
+        with suppress(OSError):
+            dashboard.bind(("127.0.0.1", 8787))
+            dashboard.listen()
+        done = subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, timeout=PATIENCE, check=True
+        )
+    assert int(done.stdout) == len(kept(files, "udp"))
+    assert b"8787" not in done.stderr

@@ -7,6 +7,7 @@ import json
 import random
 import struct
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -101,6 +102,20 @@ def test_damage_is_named_and_costs_no_other_rows(packets):
         npfilter.flows("text.pcap")
 
 
+def test_a_name_cannot_act_on_a_terminal():
+    save("a\n\x1b[2J\udcffé", b"no capture")
+    with pytest.warns(npfilter.CaptureWarning) as caught:
+        npfilter.packets(".")
+    assert str(caught[0].message).startswith(r"./a\n\x1b[2J\udcffé: ")
+
+
+def test_what_cannot_be_sampled_is_not_skipped():
+    early = traffic(600)
+    content = pcap([packet._replace(time=packet.time + 10**12) for packet in early] + early)
+    inputs = [save("back", content), content, io.BytesIO(content)]
+    assert npfilter.packets(inputs, until=early[-1].time + 1).num_rows == 3 * len(early)
+
+
 @pytest.mark.parametrize("extra", [0, 3])
 def test_a_file_object_that_fails_is_no_end(packets, extra):
     class Failing(io.RawIOBase):
@@ -173,3 +188,19 @@ def test_without_pyarrow(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(ImportError, match="extra 'arrow'"):
         npfilter.flows("in.pcap")
+
+
+def test_a_file_object_is_named_and_left_alone_after_an_error():
+    class Slow(io.BytesIO):
+        path, reading = "bucket/key", False
+
+        def read1(self, size):
+            self.reading = True
+            time.sleep(0.2 if self.tell() else 0)
+            self.reading = False
+            return super().read1(100)
+
+    file = Slow(b"no capture" * 100)
+    with pytest.raises(npfilter.CaptureError, match="bucket/key: unknown"):
+        npfilter.flows(file)
+    assert not file.reading

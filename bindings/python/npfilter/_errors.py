@@ -7,6 +7,11 @@ import sys
 import warnings
 
 
+def printable(text: str) -> str:
+    """So that a file's name cannot act on a terminal, or fail to be encoded."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 class Error(Exception):
     """The base of this package's exceptions. A part of the place that does not apply is None."""
 
@@ -28,7 +33,8 @@ class Error(Exception):
     def __str__(self) -> str:
         numbers = {"line": self.line, "column": self.column}
         place = ", ".join(f"{name} {number}" for name, number in numbers.items() if number)
-        return ": ".join(part for part in (self.filename, place, self.message) if part)
+        parts = printable(self.filename or ""), place, self.message
+        return ": ".join(part for part in parts if part)
 
 
 class FilterError(Error, ValueError):

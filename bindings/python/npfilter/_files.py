@@ -14,6 +14,8 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 def name_of(file: File) -> str:
     name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    # fsspec's files have only a path.
+    name = name or getattr(file, "path", None)
     return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else "<stream>"
 
 

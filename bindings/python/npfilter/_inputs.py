@@ -21,8 +21,9 @@ Inputs: TypeAlias = Input | Iterable[Input]
 _BLOCK = 1 << 20
 
 
-def _expand(name: bytes) -> list[str]:
-    return os.fsdecode(_native.list_archive(name)).split("\0")[:-1]
+def expand(name: str | os.PathLike[str]) -> list[str]:
+    """The local files that a path, folder or pattern stands for, in the order of time."""
+    return os.fsdecode(_native.list_archive(os.fsencode(name))).split("\0")[:-1]
 
 
 def _is_one(inputs: object) -> bool:
@@ -35,7 +36,7 @@ def listed(inputs: Inputs) -> list[File]:
     files: list[File] = []
     for one in [inputs] if _is_one(inputs) or not isinstance(inputs, Iterable) else inputs:
         if isinstance(one, str | os.PathLike):
-            files += _expand(os.fsencode(one))
+            files += expand(one)
         elif isinstance(one, bytes | bytearray | memoryview):
             files.append(io.BytesIO(one))
         elif isinstance(one, io.TextIOBase) or not hasattr(one, "read"):
@@ -89,6 +90,10 @@ def _pumped(file: IO[bytes], window: Window) -> Iterator[Reader]:
         if failure is None or isinstance(failure, ConnectionError):
             raise
         failure.__context__ = error
+    finally:
+        # A late read would move a file that its owner has rewound. Other kinds may never return.
+        if isinstance(file, io.IOBase) and not file.closed and file.seekable():
+            pump.join()
     if failure is not None:
         unread = CaptureError(f"cannot read: {failure}")
         unread.filename = name_of(file)

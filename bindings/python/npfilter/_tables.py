@@ -3,8 +3,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
@@ -72,7 +74,9 @@ def _read(
     any_opened = False
     for left, file in zip(range(len(files), 0, -1), files, strict=True):
         try:
-            with opened(file, window.among(len(files))) as reader:
+            # Only a regular file can be sampled to its end.
+            regular = isinstance(file, str | os.PathLike) and Path(file).is_file()
+            with opened(file, window.among(len(files)) if regular else window) as reader:
                 if not any_opened:
                     begin(reader)
                 any_opened = True

@@ -68,10 +68,10 @@ class Place:
     @contextmanager
     def created(self) -> Iterator[IO[bytes]]:
         """A local file, which takes this place once the block has ended well."""
-        folder, _, name = self.path.rpartition("/")
+        folder = self.path.rpartition("/")[0]
         self.fs.makedirs(folder, exist_ok=True)
         near = folder if self.is_local() else tempfile.gettempdir()
-        draft = Path(near, f".{name[:100]}.{uuid.uuid4().hex}")
+        draft = Path(near, f".draft.{uuid.uuid4().hex}")
         try:
             with draft.open("xb") as file:
                 yield file
@@ -134,12 +134,11 @@ def _cause(error: CaptureError | OSError) -> str:
     return error.message if isinstance(error, CaptureError) else error.strerror or str(error)
 
 
-def start(source: Place) -> int:
+def start(source: Place) -> int | None:
     """Rotated files sort by name only until the ring wraps, or the number gains a digit."""
     with suppress(Error, OSError), source.capture(ALWAYS) as reader:
-        for packet in reader:
-            return packet.time_ns
-    return NEVER
+        return next((packet.time_ns for packet in reader), NEVER)
+    return None
 
 
 def sift(source: Place, recipe: Recipe, output: Place | None) -> Outcome:

@@ -26,8 +26,9 @@ except ImportError as error:
     ) from error
 
 from . import _tasks
-from ._errors import CaptureError, CaptureWarning, FilterError, warn
+from ._errors import CaptureError, CaptureWarning, FilterError, printable, warn
 from ._filter import Filter
+from ._inputs import expand
 from ._sets import Members
 from ._tables import Tracking, tracker_for, warn_of_evictions
 from ._tasks import Outcome, Place, Recipe
@@ -56,8 +57,13 @@ def _place(url: _Url, storage: _Storage) -> Place:
     return Place(*fsspec.core.url_to_fs(os.fspath(url), **storage or {}))
 
 
-def _files_at(place: Place) -> list[Place]:
+def _files_at(url: _Url, storage: _Storage) -> list[Place]:
+    place = _place(url, storage)
     fs, path = place.fs, place.path
+    if place.is_local():
+        # fsspec drops a last slash, and puts the current folder's name into a pattern.
+        name = path if re.match("~|file:|local:", os.fspath(url)) else url
+        return [Place(fs, str(Path(file).absolute())) for file in expand(name)]
     if fs.isfile(path):
         return [place]
     root = path if fs.isdir(path) else re.split(r"[*?[]", path)[0].rpartition("/")[0]
@@ -67,8 +73,6 @@ def _files_at(place: Place) -> list[Place]:
         for match, info in matches.items()
         for name in (fs.find(match) if info["type"] == "directory" else [match])
         if "/." not in name[len(root.rstrip("/")) :]
-        # Opening a pipe would wait for its writer.
-        and not (place.is_local() and Path(name).is_fifo())
     }
     if not names:
         raise FileNotFoundError(errno.ENOENT, "no file is there", str(place))
@@ -100,16 +104,19 @@ class _Job:
     def __init__(self, client: Client, groups: Sequence[Sequence[Place]], recipe: Recipe) -> None:
         self.client = client
         self.damaged: dict[str, str] = {}
+        self._undated: set[str] = set()
         recipe = replace(recipe, window=recipe.window.among(sum(map(len, groups))))
         # A task, since scattered data would be lost with its worker.
         self.recipe = client.submit(lambda: recipe, pure=False)
         self.sources = [source for group in groups for source in self._by_time(group)]
 
     def _by_time(self, group: Sequence[Place]) -> Sequence[Place]:
-        if len(group) == 1:
+        if len(group) == 1 or group[0].is_local():
             return group
         starts = self.client.map(_tasks.start, group, pure=False)
-        times = [_tasks.NEVER if start.exception() else start.result() for start in starts]
+        found = [None if start.exception() else start.result() for start in starts]
+        self._undated |= {str(file) for file, at in zip(group, found, strict=True) if at is None}
+        times = [_tasks.NEVER if at is None else at for at in found]
         return [group[i] for i in sorted(range(len(group)), key=times.__getitem__)]
 
     def each(self, task: Callable[..., Outcome], *columns: Iterable[object]) -> list[Outcome]:
@@ -126,7 +133,11 @@ class _Job:
             future.release()
             if damage := outcomes[-1].damage:
                 self.damaged[str(source)] = damage
-        reports = [f"{name}: {damage}" for name, damage in self.damaged.items()]
+            elif str(source) in self._undated:
+                self.damaged[str(source)] = (
+                    "it could not be read at first, and is taken out of turn"
+                )
+        reports = [printable(f"{name}: {damage}") for name, damage in self.damaged.items()]
         if reports and not any(outcome.opened for outcome in outcomes):
             raise CaptureError(f"no capture could be read; {reports[0]}")
         for report in reports:
@@ -139,13 +150,18 @@ def _job(
     inputs: _Url | Iterable[_Url], recipe: Recipe, client: Client | None, storage: _Storage
 ) -> Iterator[_Job]:
     urls = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    groups = [_files_at(_place(url, storage)) for url in urls]
+    groups = [_files_at(url, storage) for url in urls]
     with ExitStack() as stack:
         if client is None:
             with suppress(ValueError):
                 client = Client.current()
         if client is None:
-            cluster = LocalCluster(threads_per_worker=1, dashboard_address=None)
+            # With no address the scheduler still serves HTTP, and warns if port 8787 is taken.
+            cluster = LocalCluster(
+                threads_per_worker=1,
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+            )
             client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
         yield _Job(client, groups, recipe)
 
@@ -161,8 +177,17 @@ def _outputs(sources: Sequence[Place], folder: Place) -> list[Place]:
     paths = ["/" + source.path.lstrip("/") for source in sources]
     root = posixpath.commonpath([posixpath.dirname(path) for path in paths] or ["/"])
     names = [_COMPRESSED.sub("", posixpath.relpath(path, root)) for path in paths]
-    uses = Counter(names)
-    return [folder / (name if uses[name] == 1 else f"{name}.{i}") for i, name in enumerate(names)]
+    uses = Counter(names) + Counter({str(up) for name in names for up in Path(name).parents})
+    outputs = []
+    for i, name in enumerate(names):
+        unique = name
+        if uses[name] > 1:
+            # Rotation gives such suffixes too.
+            while uses[unique]:
+                unique += f".{i}"
+            uses[unique] += 1
+        outputs.append(folder / unique)
+    return outputs
 
 
 def filter(
@@ -200,7 +225,7 @@ def filter(
 def _remove_drafts(folder: Place) -> None:
     """Of workers that were killed."""
     if folder.is_local():
-        for draft in Path(folder.path).rglob(".*." + "[0-9a-f]" * 32):
+        for draft in Path(folder.path).rglob(".draft." + "[0-9a-f]" * 32):
             draft.unlink()
 
 

@@ -33,7 +33,8 @@ int main(int argc, char **argv)
 		.interfaces = (const char *const *)&argv[1],
 		.interface_count = 1,
 	};
-	struct npf_compile_opts compiling = { .size = sizeof(compiling) };
+	struct npf_compile_opts compiling = { .size = sizeof(compiling),
+					      .flags = NPF_FILTER_LINKTYPE };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	const struct npf_batch *batch;
 	struct npf_filter *filter;

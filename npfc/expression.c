@@ -103,7 +103,7 @@ static int compile_for(struct expression *expression, uint32_t linktype, bool ke
 	struct npf_compile_opts opts = {
 		.size = sizeof(opts),
 		.linktype = linktype,
-		.flags = (expression->options->deep ? NPF_FILTER_DEEP : 0) |
+		.flags = NPF_FILTER_LINKTYPE | (expression->options->deep ? NPF_FILTER_DEEP : 0) |
 			 (expression->options->no_tunnels ? NPF_FILTER_NO_TUNNELS : 0),
 		.engine = expression->options->engine,
 		.warn = warn,

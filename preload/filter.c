@@ -52,7 +52,9 @@ static bool cuts(const struct bpf_program *code, bpf_u_int32 snaplen)
 /* Returns 1 if the filter comes from the text, 0 if from the code, or a negative errno. */
 static int translate(const struct program *program, int dlt, struct npf_filter **filter)
 {
-	struct npf_compile_opts opts = { .size = sizeof(opts), .linktype = linktype_of(dlt) };
+	struct npf_compile_opts opts = { .size = sizeof(opts),
+					 .linktype = linktype_of(dlt),
+					 .flags = NPF_FILTER_LINKTYPE };
 	int err = npf_filter_new(&opts, filter, NULL);
 
 	if (err)

@@ -27,16 +27,14 @@ enum {
 	NPF_FILTER_DEEP = 1 << 1,
 	/* With that: stop at the outer IP header. */
 	NPF_FILTER_NO_TUNNELS = 1 << 2,
+	/* `linktype` applies, even if it is 0. Set this with one that comes from a capture. */
+	NPF_FILTER_LINKTYPE = 1 << 3,
 };
 
 struct npf_compile_opts {
 	size_t size;
-	/*
-	 * Expressions must be valid for this link type. Without options it is Ethernet. With them,
-	 * set it: 0 is NPF_LINK_NULL.
-	 */
-	uint32_t linktype;
-	uint32_t flags; /* NPF_FILTER_ */
+	uint32_t linktype; /* expressions must be valid for it; 0 for Ethernet */
+	uint32_t flags;	   /* NPF_FILTER_ */
 	/*
 	 * "scalar"; "vector", or that engine on one instruction set, "avx512", "avx2" or
 	 * "portable"; "jit", native code from LLVM, for which the first packet of each link type

@@ -6,6 +6,9 @@
 
 #include <stdarg.h>
 
+#define KNOWN_FLAGS \
+	(NPF_FILTER_COUNT | NPF_FILTER_DEEP | NPF_FILTER_NO_TUNNELS | NPF_FILTER_LINKTYPE)
+
 void npf_warn(struct npf_filter *filter, const char *format, ...)
 {
 	char message[800];
@@ -55,16 +58,17 @@ static int set_up(struct npf_filter *filter, const struct npf_compile_opts *opts
 	pthread_cond_init(&filter->idle, NULL);
 	filter->changed_end = &filter->changed;
 	filter->first_group = filter->last_group = 1ull << 63;
-	filter->opts.linktype = NPF_LINK_ETHERNET;
 	err = npf_abi_read(&filter->opts, sizeof(*opts), opts, diag);
 	if (err)
 		return err;
-	if (filter->opts.flags & ~(NPF_FILTER_COUNT | NPF_FILTER_DEEP | NPF_FILTER_NO_TUNNELS))
+	if (filter->opts.flags & ~KNOWN_FLAGS)
 		return npf_fail(diag, -EINVAL, 0, "unknown flags %#x", filter->opts.flags);
 	if (filter->opts.flags & NPF_FILTER_NO_TUNNELS && !(filter->opts.flags & NPF_FILTER_DEEP))
 		return npf_fail(
 			diag, -EINVAL, 0,
 			"only deep mode goes into tunnels, so only it can be kept out of them");
+	if (!filter->opts.linktype && !(filter->opts.flags & NPF_FILTER_LINKTYPE))
+		filter->opts.linktype = NPF_LINK_ETHERNET;
 	err = choose_engine(filter, diag);
 	if (!err && !npf_target_make(filter, filter->opts.linktype))
 		return npf_no_memory(diag);

@@ -30,7 +30,9 @@ static void print_matches(struct npf_reader *reader, struct programs *programs, 
 
 int main(int argc, char **argv)
 {
-	struct npf_compile_opts opts = { .size = sizeof(opts), .engine = "scalar" };
+	struct npf_compile_opts opts = { .size = sizeof(opts),
+					 .flags = NPF_FILTER_LINKTYPE,
+					 .engine = "scalar" };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_reader *reader;
 	struct npf_filter *filter;

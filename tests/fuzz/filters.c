@@ -24,7 +24,8 @@ static void on_warning(void *context, const char *message)
 
 struct npf_filter *filter_on(uint32_t engine, uint32_t linktype, uint32_t flags)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, flags, "scalar", on_warning };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE | flags,
+					 "scalar", on_warning };
 	const char *const *vectors = test_engines() + 1;
 	struct npf_member members[] = { { NPF_MEMBER_IPV4 }, { NPF_MEMBER_PORT } };
 	struct npf_filter *filter;

@@ -85,7 +85,8 @@ static void close_all(uint64_t least)
 /* This takes over the text, which is the filter's only rule unless `rule` is false. */
 static struct npf_filter *add_subject(char *text, uint32_t flags, bool rule)
 {
-	struct npf_compile_opts opts = { sizeof(opts), all.setup.linktype, flags, "scalar" };
+	struct npf_compile_opts opts = { sizeof(opts), all.setup.linktype,
+					 NPF_FILTER_LINKTYPE | flags, "scalar" };
 	struct subject *s = &subjects[used];
 
 	if (rule ? npf_compile(text, &opts, &s->filter, NULL)

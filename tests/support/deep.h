@@ -9,7 +9,8 @@
 /* A deep filter with no rules. `flags` are further ones. */
 static inline struct npf_filter *deep_filter(uint32_t linktype, uint32_t flags, const char *engine)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_DEEP | flags, engine };
+	struct npf_compile_opts opts = { sizeof(opts), linktype,
+					 NPF_FILTER_LINKTYPE | NPF_FILTER_DEEP | flags, engine };
 	struct npf_filter *filter;
 
 	assert_int_equal(npf_filter_new(&opts, &filter, NULL), 0);

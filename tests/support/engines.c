@@ -78,6 +78,7 @@ static struct npf_filter *compile(const char *text, uint32_t linktype, const cha
 {
 	struct npf_compile_opts opts = { .size = sizeof(opts),
 					 .linktype = linktype,
+					 .flags = NPF_FILTER_LINKTYPE,
 					 .engine = engine };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_filter *filter;

@@ -41,7 +41,8 @@ void packets_unguard(struct packets *guarded)
 
 struct npf_filter *filter_on(const char *engine, uint32_t linktype, uint32_t flags)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, flags, engine };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE | flags,
+					 engine };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_filter *filter;
 

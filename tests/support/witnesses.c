@@ -193,7 +193,7 @@ void expect_like_other(const char *text, const struct packets *packets, const ch
 		       const struct packets *models)
 {
 	enum verdict *verdicts = calloc(models->count, sizeof(*verdicts));
-	struct npf_compile_opts opts = { .size = sizeof(opts), .linktype = packets->linktype };
+	struct npf_compile_opts opts = { sizeof(opts), packets->linktype, NPF_FILTER_LINKTYPE };
 	struct oracle oracle = oracle_new(model, models->linktype);
 	uint32_t counts[VERDICT_DISPUTED + 1] = { 0 };
 

@@ -284,7 +284,8 @@ static inline npf_rule_t add(struct npf_filter *filter, const char *text, bool d
 
 static inline struct npf_filter *filter_of(const char *text, uint32_t linktype, uint32_t flags)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, flags, "scalar" };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE | flags,
+					 "scalar" };
 	struct npf_filter *filter;
 
 	assert_int_equal(npf_filter_new(&opts, &filter, NULL), 0);

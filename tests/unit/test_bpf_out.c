@@ -8,7 +8,7 @@
 
 static struct npf_filter *new_filter(uint32_t linktype)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, .engine = "scalar" };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE, "scalar" };
 	struct npf_filter *filter;
 
 	assert_int_equal(npf_filter_new(&opts, &filter, NULL), 0);

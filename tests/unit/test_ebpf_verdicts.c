@@ -31,7 +31,7 @@ static void try_filter(struct rng *rng, struct npf_filter *filter, const struct 
 static void try_text(struct rng *rng, const char *text, const struct packets *packets,
 		     struct tally *tally)
 {
-	struct npf_compile_opts opts = { .size = sizeof(opts), .linktype = packets->linktype };
+	struct npf_compile_opts opts = { sizeof(opts), packets->linktype, NPF_FILTER_LINKTYPE };
 	struct npf_filter *filter;
 	struct oracle oracle;
 

@@ -10,7 +10,7 @@ struct mistake {
 
 static struct npf_diag refuse(const char *text, uint32_t linktype, int want)
 {
-	struct npf_compile_opts opts = { .size = sizeof(opts), .linktype = linktype };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_filter *filter;
 	int err = npf_compile(text, &opts, &filter, &diag);
@@ -124,6 +124,18 @@ static void names_the_link_type_that_does_not_fit(void **state)
 		       -EPROTONOSUPPORT);
 }
 
+static void zeroed_options_are_for_ethernet(void **state)
+{
+	struct npf_compile_opts opts = { .size = sizeof(opts) };
+	struct npf_filter *filter;
+
+	(void)state;
+	assert_int_equal(npf_compile("vlan 1", &opts, &filter, NULL), 0);
+	npf_filter_free(filter);
+	opts.flags = NPF_FILTER_LINKTYPE;
+	assert_int_equal(npf_compile("vlan 1", &opts, &filter, NULL), -EPROTONOSUPPORT);
+}
+
 static void counts_lines_and_columns(void **state)
 {
 	static const char *const texts[] = {
@@ -157,6 +169,7 @@ int main(void)
 		cmocka_unit_test(points_at_a_wrong_value),
 		cmocka_unit_test(explains_a_contradiction),
 		cmocka_unit_test(names_the_link_type_that_does_not_fit),
+		cmocka_unit_test(zeroed_options_are_for_ethernet),
 		cmocka_unit_test(counts_lines_and_columns),
 		cmocka_unit_test(needs_no_diagnostic),
 	};

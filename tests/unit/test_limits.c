@@ -40,6 +40,7 @@ static void expect_on_engines(char *text, const struct packets *packets,
 	for (const char *const *engine = test_engines(); *engine; engine++) {
 		struct npf_compile_opts opts = { .size = sizeof(opts),
 						 .linktype = packets->linktype,
+						 .flags = NPF_FILTER_LINKTYPE,
 						 .engine = *engine };
 		struct npf_diag diag = { .size = sizeof(diag) };
 		struct npf_filter *filter;

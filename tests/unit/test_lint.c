@@ -21,7 +21,8 @@ static void keep(void *context, const char *message)
 /* NULL if the text is refused. */
 static struct npf_filter *compile(const char *text, uint32_t linktype, uint32_t flags)
 {
-	struct npf_compile_opts opts = { sizeof(opts), linktype, flags, .warn = keep };
+	struct npf_compile_opts opts = { sizeof(opts), linktype, NPF_FILTER_LINKTYPE | flags,
+					 .warn = keep };
 	struct npf_filter *filter;
 
 	*said = '\0';

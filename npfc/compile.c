@@ -34,12 +34,9 @@ static int emit(const struct expression *expression, FILE *out)
 
 	if (form && (!strcmp(form, "ebpf") || !strcmp(form, "xdp")) && isatty(fileno(out)))
 		return fail("an object file is not for a terminal; give -o FILE");
-	if (form && strcmp(form, "npf")) {
-		ret = npf_filter_emit(expression->filter, expression->linktype, form, out, &diag);
-		return ret < 0 ? fail("%s", diag.message) : 0;
-	}
-	ret = npf_filter_print(expression->filter, expression->linktype, out);
-	return ret < 0 ? fail("cannot list the filter: %s", strerror(-ret)) : 0;
+	ret = npf_filter_emit(expression->filter, expression->linktype, form ? form : "npf", out,
+			      &diag);
+	return ret < 0 ? fail("%s", diag.message) : 0;
 }
 
 static int save(const char *path, const char *bytes, size_t size)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* NPF, through its public calls. */
+/* NPF. What is timed goes through its public calls. */
 #include "bench/contestants/contestant.h"
+#include "libnpf/filter/emit.h"
 
 #include <err.h>
 #include <errno.h>
@@ -62,6 +63,17 @@ bool recompile_npf(const struct job *job, const char *engine)
 	return compiled;
 }
 
+static int count_instructions(const struct npf_listing *listing, FILE *out, struct npf_diag *diag)
+{
+	int count = 0;
+
+	(void)out;
+	(void)diag;
+	for (uint32_t i = 0; i < listing->count; i++)
+		count += (int)listing->rules[i].rule->code->step_count;
+	return count;
+}
+
 bool prepare_npf(const struct job *job, const char *variant, struct program *program)
 {
 	struct npf_filter *filter;
@@ -72,9 +84,9 @@ bool prepare_npf(const struct job *job, const char *variant, struct program *pro
 	filter = compile(job, engine);
 	if (!filter)
 		return false;
-	ret = npf_filter_print(filter, NPF_LINK_ETHERNET, NULL);
+	ret = npf_write_form(filter, NPF_LINK_ETHERNET, count_instructions, NULL, NULL);
 	if (ret < 0)
-		errx(1, "npf_filter_print: %s", strerror(-ret));
+		errx(1, "cannot count the instructions: %s", strerror(-ret));
 	*program = (struct program){ .run = strstr(variant, "-single") ? run_singly : run,
 				     .state = filter,
 				     .instructions = ret };

@@ -80,13 +80,10 @@ NPF_API int npf_filter_abort(struct npf_filter *filter);
 /* "jit" while a link type has native code, or else "scalar", "avx512", "avx2" or "portable". */
 NPF_API const char *npf_filter_engine(const struct npf_filter *filter);
 
-/* List the Passes for a link type, unless `out` is NULL. Returns the number of instructions. */
-NPF_API int npf_filter_print(struct npf_filter *filter, uint32_t linktype, FILE *out);
-
 /*
- * Write the program for a link type in a form that npfc's --emit takes: "npf" is that listing,
- * "dot" draws it for Graphviz, "llvm" is IR, "ebpf" and "xdp" are ELF objects of eBPF, and "cbpf",
- * "cbpf-c", "cbpf-decimal", "iptables" and "tc" are classic BPF.
+ * Write the program for a link type in a form that npfc's --emit takes: "npf" lists its Passes,
+ * "dot" draws them for Graphviz, "llvm" is IR, "ebpf" and "xdp" are ELF objects of eBPF, and
+ * "cbpf", "cbpf-c", "cbpf-decimal", "iptables" and "tc" are classic BPF.
  */
 NPF_API int npf_filter_emit(struct npf_filter *filter, uint32_t linktype, const char *form,
 			    FILE *out, struct npf_diag *diag);

@@ -73,24 +73,14 @@ int npf_write_form(struct npf_filter *filter, u32 linktype, form_fn *form, FILE 
 
 static int list(const struct npf_listing *listing, FILE *out, struct npf_diag *diag)
 {
-	u64 steps = 0;
-
 	(void)diag;
-	for (u32 i = 0; i < listing->count; i++)
-		steps += listing->rules[i].rule->code->step_count;
-	if (out)
-		npf_listing_print(listing, out);
-	return steps < INT32_MAX ? (int)steps : INT32_MAX;
+	npf_listing_print(listing, out);
+	return 0;
 }
 
 static int draw(const struct npf_listing *listing, FILE *out, struct npf_diag *diag)
 {
 	return npf_listing_draw(listing, out) ? npf_no_memory(diag) : 0;
-}
-
-int npf_filter_print(struct npf_filter *filter, uint32_t linktype, FILE *out)
-{
-	return npf_write_form(filter, linktype, list, out, NULL);
 }
 
 int npf_filter_emit(struct npf_filter *filter, uint32_t linktype, const char *form, FILE *out,

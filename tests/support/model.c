@@ -319,7 +319,7 @@ static void note_coverage(struct model *model, uint32_t link)
 	FILE *out = open_memstream(&listing, &size);
 	const char *at;
 
-	npf_filter_print(model->filters[0], model->packets[link].linktype, out);
+	npf_filter_emit(model->filters[0], model->packets[link].linktype, "npf", out, NULL);
 	assert_int_equal(fclose(out), 0);
 	at = listing;
 	for (uint32_t i = 0; i < model->published.count; i++) {

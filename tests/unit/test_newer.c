@@ -226,7 +226,7 @@ static void listing(void **state)
 		struct npf_filter *filter;
 
 		assert_int_equal(npf_compile(cases[i][0], NULL, &filter, NULL), 0);
-		assert_true(npf_filter_print(filter, NPF_LINK_ETHERNET, out) > 0);
+		assert_int_equal(npf_filter_emit(filter, NPF_LINK_ETHERNET, "npf", out, NULL), 0);
 		assert_int_equal(fclose(out), 0);
 		npf_filter_free(filter);
 		if (!strstr(text, cases[i][1]))

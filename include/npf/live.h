@@ -186,6 +186,7 @@ struct npf_device {
 	const char *name;
 	const char *description; /* or NULL */
 	uint32_t flags;		 /* NPF_DEVICE_ */
+	uint32_t reserved;
 };
 
 /*

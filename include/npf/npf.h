@@ -6,7 +6,7 @@
  * there. The library never prints and never exits.
  *
  * A struct whose first member is `size` may grow. Zero it and set size to its sizeof. Options
- * and diagnostics may be NULL.
+ * and diagnostics may be NULL. A struct that the library lends to a callback may grow too.
  */
 #ifndef NPF_NPF_H
 #define NPF_NPF_H

@@ -73,7 +73,8 @@ enum npf_http_kind {
 
 struct npf_http_event {
 	size_t size;
-	uint32_t kind;	   /* enum npf_http_kind */
+	uint32_t kind; /* enum npf_http_kind */
+	uint32_t reserved;
 	uint64_t exchange; /* a request and its response; from 1 in each flow */
 	const struct npf_http_message *request, *response; /* NULL for one that has not been seen */
 	struct npf_text body;				   /* the next piece */
@@ -100,9 +101,10 @@ struct npf_dns_message {
 	const uint8_t *data; /* from its header on */
 	uint32_t length;
 	uint16_t id;
-	uint16_t flags; /* the header's second word */
-	uint8_t response, opcode, rcode;
+	uint16_t flags;	    /* the header's second word */
 	uint16_t counts[4]; /* by enum npf_dns_section, as the header claims */
+	uint8_t response, opcode, rcode;
+	uint8_t reserved[5];
 };
 
 /* Names are written as in a zone file, with no final dot except for the root. */
@@ -133,13 +135,14 @@ NPF_API int npf_dns_next(const struct npf_dns_message *message, struct npf_dns_r
 
 struct npf_ftp_event {
 	size_t size;
-	uint32_t code;	      /* of a reply; 0 for a command */
+	struct npf_text text; /* after the command or code, with LF between the lines of a reply */
 	char command[8];      /* in capitals; empty for a reply */
-	struct npf_text text; /* what follows either, with LF between the lines of a reply */
+	uint32_t code;	      /* of a reply; 0 for a command */
 	/* For PORT, EPRT and the replies to PASV and EPSV: where a data connection will go. */
-	uint8_t version; /* of IP; 0 for any other event */
-	uint16_t port;
 	uint8_t address[16];
+	uint16_t port;
+	uint8_t version; /* of IP; 0 for any other event */
+	uint8_t reserved;
 };
 
 /*

@@ -54,6 +54,7 @@ struct npf_tracker_opts {
 	/* Unless NULL, worker i runs on cpus[i % cpu_count]. */
 	const uint32_t *cpus;
 	uint32_t cpu_count;
+	uint32_t reserved;
 };
 
 NPF_API int npf_tracker_new(const struct npf_tracker_opts *opts, struct npf_tracker **tracker,

@@ -64,6 +64,8 @@ static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 	opts->base_threshold = opts->base_threshold ? opts->base_threshold : 50;
 	if (opts->flags & ~NPF_KNOWN_TRACKER_FLAGS)
 		return npf_fail(diag, -EINVAL, 0, "unknown tracker flags");
+	if (opts->reserved)
+		return npf_fail(diag, -EINVAL, 0, "an option is newer than this libnpf");
 	if (opts->workers > NPF_WORKERS_MAX)
 		return npf_fail(diag, -EINVAL, 0, "there can be %d workers at most",
 				NPF_WORKERS_MAX);

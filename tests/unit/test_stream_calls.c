@@ -388,11 +388,13 @@ TEST(wrong_calls_are_refused)
 		{ 0, NPF_SETTING_POLICY, NPF_POLICY_HPUX11 + 1 },
 	};
 	const struct npf_tracker_opts opts = { sizeof(opts), .flags = 1 << 30 };
+	const struct npf_tracker_opts newer = { sizeof(newer), .reserved = 1 };
 	struct npf_tracker_stats stats = { .size = sizeof(stats) };
 	const struct npf_member port = { NPF_MEMBER_PORT };
 	struct npf_tracker *tracker;
 
 	assert_int_equal(npf_tracker_new(&opts, &tracker, NULL), -EINVAL);
+	assert_int_equal(npf_tracker_new(&newer, &tracker, NULL), -EINVAL);
 	start_connected(NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		struct npf_diag diag = { .size = sizeof(diag) };

@@ -191,8 +191,7 @@ struct npf_kmod_rule {
 	__u64 cutoff;
 };
 
-/* Keys are numbers of up to four words, the highest first, aligned to the left and padded with 0.
- */
+/* A key is a number of up to four words, the highest first, aligned left and padded with 0. */
 struct npf_kmod_prefix {
 	__u32 bits;
 	__u32 word[4];

@@ -88,8 +88,7 @@ enum {
 	NPF_TEST_EITHER = 1 << 3,
 	NPF_TEST_BOTH = 1 << 4,
 	/* At most one of these three. */
-	NPF_TEST_RANGE =
-		1 << 5, /* the parameters are pairs, low and high; any may hold the field */
+	NPF_TEST_RANGE = 1 << 5,  /* the parameters are pairs, low and high, and any may fit */
 	NPF_TEST_BYTES = 1 << 6,  /* they are successive 4-byte words, which must all be there */
 	NPF_TEST_MASKED = 1 << 7, /* the same, as pairs of a word and its mask */
 };

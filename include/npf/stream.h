@@ -70,8 +70,7 @@ enum npf_event_kind {
 	NPF_EVENT_IP = 1 << 1,
 	/* Once for a flow, with the initiator's stream. */
 	NPF_EVENT_OPEN = 1 << 2,
-	/* The next bytes of a stream. Without a chunk size, UDP and others come one packet at a
-	 * time. */
+	/* The next bytes of a stream. With no chunk size, UDP and others come packet by packet. */
 	NPF_EVENT_DATA = 1 << 3,
 	/* `length` bytes at `offset` will never come. */
 	NPF_EVENT_GAP = 1 << 4,
@@ -119,8 +118,8 @@ struct npf_module {
 	uint32_t events;    /* enum npf_event_kind, or-ed */
 	uint32_t protocols; /* NPF_PROTOCOL_; 0 for all */
 	uint32_t flags;	    /* NPF_MODULE_ */
-	uint32_t parent; /* an earlier module's number, or 0. A child sees only its parent's flows.
-			  */
+	/* An earlier module's number, or 0. A child sees only its parent's flows. */
+	uint32_t parent;
 	/*
 	 * NULL for all flows. The rules run once per flow, on its first packet as it is and with
 	 * its ends swapped, which gives each direction its verdict, cutoff, priority and queue. A
@@ -130,8 +129,7 @@ struct npf_module {
 	struct npf_filter *filter;
 	/* A result other than 0 stops the tracker, whose calls then return it. */
 	int (*event)(void *instance, const struct npf_event *event);
-	/* Make and free the instance for one worker, from 0. If NULL, each worker gets `context`.
-	 */
+	/* Make and free the instance for one worker, from 0. If NULL, each gets `context`. */
 	int (*start)(void *context, uint32_t worker, void **instance);
 	void (*stop)(void *context, void *instance);
 	/* Called last, once, also if attaching fails. May be NULL. */
@@ -181,8 +179,7 @@ enum npf_policy {
 	NPF_POLICY_HPUX11,
 };
 
-/* Set what new streams start with, before the first packet. Module 0 stands for all, later ones
- * too. */
+/* Before the first packet, set what streams start with. Module 0 is all, later ones too. */
 NPF_API int npf_tracker_set(struct npf_tracker *tracker, uint32_t module, uint32_t setting,
 			    uint64_t value, struct npf_diag *diag);
 
@@ -191,8 +188,7 @@ struct npf_member;
 /* The most ranges that have a policy of their own. */
 #define NPF_POLICIES_MAX 4096
 
-/* The policy for data sent to these addresses, before the first packet. The narrowest range wins.
- */
+/* Before the first packet, set the policy for data to these hosts. The narrowest range wins. */
 NPF_API int npf_tracker_set_policy(struct npf_tracker *tracker, const struct npf_member *hosts,
 				   uint32_t policy, struct npf_diag *diag);
 

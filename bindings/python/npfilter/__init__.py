@@ -12,7 +12,7 @@ from ._rules import Actions, Flag, Op, Pass, Rule
 from ._sets import Set, Sets
 from ._stream import Delivery, Settings, Stream
 from ._tables import dns, flows, http, packets
-from ._tracker import Module, Stats, Tracker
+from ._tracker import Module, Tracker, TrackerStats
 
 __all__ = [
     "Actions",
@@ -44,9 +44,9 @@ __all__ = [
     "Sets",
     "Settings",
     "StaleRuleError",
-    "Stats",
     "Stream",
     "Tracker",
+    "TrackerStats",
     "Writer",
     "devices",
     "dns",

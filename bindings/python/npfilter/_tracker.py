@@ -51,7 +51,7 @@ atexit.register(_native.bar_workers)
 
 
 @dataclass(frozen=True, slots=True)
-class Stats:
+class TrackerStats:
     """A tracker's counters. After `finish`, `packets` is `delivered` plus all of `skipped`."""
 
     packets: int
@@ -74,10 +74,12 @@ class Stats:
     peak_memory: int
 
 
-def _unpack_stats(packed: bytes) -> Stats:
+def _unpack_stats(packed: bytes) -> TrackerStats:
     words = tuple(array("Q", packed))
     skipped = dict(zip(_SKIPS, words[3:19], strict=False))
-    return Stats(words[0], words[1], words[2], skipped, words[19:35], words[35:51], *words[51:60])
+    return TrackerStats(
+        words[0], words[1], words[2], skipped, words[19:35], words[35:51], *words[51:60]
+    )
 
 
 @final
@@ -255,7 +257,7 @@ class Tracker(_native.Tracker):
         """Take packets of the caller's own. Many in one call cost less than one in each."""
         self._feed(*packets)
 
-    def stats(self, worker: int | None = None) -> Stats:
+    def stats(self, worker: int | None = None) -> TrackerStats:
         """The counters of all workers, or of one from 0: in any thread, and also after `close`."""
         if worker is not None and worker not in self._workers:
             raise IndexError(f"there is no worker {worker!r}")

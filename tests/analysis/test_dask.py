@@ -2,6 +2,7 @@
 """npfilter.dask, on a real cluster of two worker processes."""
 
 import gzip
+import json
 import os
 import shutil
 import signal
@@ -21,8 +22,8 @@ from fsspec.implementations.zip import ZipFileSystem
 import npfilter
 import npfilter.dask
 from archive import rotate, tangle
-from captures import SECOND, load, pcap, save, timed, traffic
-from programs import PATIENCE
+from captures import ETHERNET, RAW, SECOND, START, load, pcap, pcapng, save, timed, traffic
+from programs import PATIENCE, run
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +122,34 @@ def test_local_names_mean_what_they_do_to_tables(client, monkeypatch, name):
     for link, target in {"latest": "day", "current": "b.1", "more": "../far"}.items():
         Path("top", link).symlink_to(target)
     assert npfilter.dask.flows(name) == sequential(name)
+
+
+@pytest.mark.filterwarnings("ignore::npfilter.CaptureWarning")
+@pytest.mark.parametrize("since", [None, START + 900 * SECOND])
+def test_npfc_tables_and_dask_agree_on_an_untidy_folder(client, since):
+    packets = timed([packet.data for packet in tangle(2, 3000)], SECOND)
+    raw = [packet._replace(data=packet.data[14:]) for packet in packets]
+    Path("top").mkdir()
+    contents = [
+        b"",
+        pcap([]),
+        pcap(packets[2000:])[:-5],
+        gzip.compress(pcap(packets[500:1500])),
+        pcapng((ETHERNET, packets[1000:1200]), (RAW, raw[1200:2100])),
+        pcap(packets[:700], nano=True),
+    ]
+    for i, content in enumerate(contents):
+        save(f"top/{i}", content)
+    words = ["-r", "top", *(["--since", str(since // SECOND)] if since else [])]
+    count = npfilter.dask.filter("top", "tcp", since=since).count
+    assert count == npfilter.packets("top", "tcp", since=since).num_rows > 1000
+    assert run(*words, "--count", "tcp").stdout == b"%d packets\n" % count
+    table = npfilter.dask.flows("top", since=since)
+    assert table == sequential("top", since=since)
+    rows = map(json.loads, run("flows", *words, "--format=json").stdout.splitlines())
+    names = ["flow", "packets", "bytes", "reason"]
+    theirs = sorted([row[name] for name in names] for row in rows)
+    assert theirs == [list(row.values()) for row in table.select(names).to_pylist()]
 
 
 def test_no_output_takes_the_place_of_another(client):

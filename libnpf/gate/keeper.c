@@ -3,8 +3,8 @@
 
 #include "libnpf/filter/emit.h"
 #include "libnpf/gate/mirror.h"
+#include "libnpf/thread.h"
 
-#include <signal.h>
 #include <time.h>
 
 #define NS 1000000000ull
@@ -133,14 +133,9 @@ static void *reload_when_rested(void *context)
 
 static bool start_thread(struct npf_keeper *keeper)
 {
-	sigset_t all, old;
-
 	if (keeper->has_thread)
 		return true;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	keeper->has_thread = !pthread_create(&keeper->thread, NULL, reload_when_rested, keeper);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	keeper->has_thread = !npf_thread_start(&keeper->thread, reload_when_rested, keeper);
 	return keeper->has_thread;
 }
 

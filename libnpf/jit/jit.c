@@ -4,8 +4,7 @@
 #include "libnpf/filter/bulk.h"
 #include "libnpf/filter/filter.h"
 #include "libnpf/jit/loader.h"
-
-#include <signal.h>
+#include "libnpf/thread.h"
 
 /* Direct code is never freed before its filter, so a filter that keeps changing goes without. */
 #define LASTING_MAX 16
@@ -215,21 +214,16 @@ static __attribute__((constructor)) void watch_forks(void)
 /* If the thread is busy, or cannot be had, a later quantum of work tries again. */
 static void start_job(struct npf_filter *filter, struct npf_target *target)
 {
-	sigset_t all, old;
 	pthread_t thread;
 
 	if (__atomic_exchange_n(&busy, true, __ATOMIC_ACQUIRE))
 		return;
 	background.target = target;
 	npf_release(&background.filter, filter);
-	/* Signals are for the caller's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	if (pthread_create(&thread, NULL, work_in_background, NULL))
+	if (npf_thread_start(&thread, work_in_background, NULL))
 		end_job();
 	else
 		pthread_detach(thread);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 static __attribute__((cold, noinline)) const struct npf_native *meet(struct npf_filter *filter,

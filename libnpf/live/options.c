@@ -2,6 +2,7 @@
 /* The options of a live capture: their limits and defaults, and the library's own copy. */
 #include "libnpf/abi.h"
 #include "libnpf/live/live.h"
+#include "libnpf/thread.h"
 
 #include <npf/follow.h>
 
@@ -39,15 +40,6 @@ static int check_interfaces(const struct npf_live_opts *opts, struct npf_diag *d
 	return 0;
 }
 
-static int check_cpus(const struct npf_live_opts *opts, struct npf_diag *diag)
-{
-	for (u32 i = 0; opts->cpus && i < opts->cpu_count; i++) {
-		if (opts->cpus[i] >= CPU_SETSIZE || opts->cpus[i] >= sysconf(_SC_NPROCESSORS_CONF))
-			return npf_fail(diag, -EINVAL, 0, "there is no CPU %u", opts->cpus[i]);
-	}
-	return 0;
-}
-
 static int check(const struct npf_live_opts *opts, struct npf_diag *diag)
 {
 	int err;
@@ -71,7 +63,7 @@ static int check(const struct npf_live_opts *opts, struct npf_diag *diag)
 		return npf_fail(diag, -EINVAL, 0,
 				"following needs whole flows, which buddies would split");
 	err = check_interfaces(opts, diag);
-	return err ? err : check_cpus(opts, diag);
+	return err || !opts->cpus ? err : npf_cpus_check(opts->cpus, opts->cpu_count, diag);
 }
 
 static void fill_defaults(struct npf_live_opts *opts)

@@ -3,6 +3,7 @@
 #include "libnpf/abi.h"
 #include "libnpf/kmod/relay.h"
 #include "libnpf/live/pool.h"
+#include "libnpf/thread.h"
 
 #include <npf/follow.h>
 
@@ -17,16 +18,13 @@
 int npf_rxq_pin(const struct npf_rxq *queue, pthread_t thread, struct npf_diag *diag)
 {
 	const struct npf_live_opts *opts = &queue->live->opts;
-	cpu_set_t cpus;
 	u32 cpu;
 	int err;
 
 	if (!opts->cpu_count)
 		return 0;
 	cpu = opts->cpus[queue->index % opts->cpu_count];
-	CPU_ZERO(&cpus);
-	CPU_SET(cpu, &cpus);
-	err = -pthread_setaffinity_np(thread, sizeof(cpus), &cpus);
+	err = npf_thread_pin(thread, cpu);
 	return err ? npf_fail(diag, err, 0, "cannot run on CPU %u: %s", cpu, strerror(-err)) : 0;
 }
 

@@ -4,11 +4,11 @@
  * source with EPOLLEXCLUSIVE, the reader first. So the kernel wakes a reader that is waiting, and
  * the thread only if there is none.
  */
+#include "libnpf/thread.h"
 #include "libnpf/abi.h"
 #include "libnpf/live/chunks.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -91,13 +91,8 @@ static void *run(void *context)
 
 int npf_rxpool_start(struct npf_rxpool *pool, struct npf_diag *diag)
 {
-	sigset_t all, before;
-	int err;
+	int err = npf_thread_start(&pool->thread, run, pool);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = -pthread_create(&pool->thread, NULL, run, pool);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (err)
 		return npf_fail(diag, err, 0, "cannot start a capture thread: %s", strerror(-err));
 	pool->running = true;

@@ -2,8 +2,8 @@
 /* What looks after a port between calls: a thread while the process runs, and a sweep at exit. */
 #include "libnpf/abi.h"
 #include "libnpf/nic/nic.h"
+#include "libnpf/thread.h"
 
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -65,15 +65,11 @@ static void *run(void *context)
 
 static int start_thread(struct npf_nic *nic)
 {
-	sigset_t all, before;
 	int err;
 
 	if (nic->streams)
 		nic->streams->leases.now = monotonic_ns();
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = -pthread_create(&nic->ticker, NULL, run, nic);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	err = npf_thread_start(&nic->ticker, run, nic);
 	nic->ticking = !err;
 	return err;
 }

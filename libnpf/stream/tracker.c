@@ -5,6 +5,7 @@
 #include "libnpf/abi.h"
 #include "libnpf/kmod/relay.h"
 #include "libnpf/stream/sink.h"
+#include "libnpf/thread.h"
 
 #include <unistd.h>
 
@@ -43,19 +44,6 @@ size_t npf_queue_budget(const struct npf_tracker *tracker)
 						       : least(share / 8, 4 * MIB);
 }
 
-static int check_cpus(const struct npf_tracker_opts *opts, struct npf_diag *diag)
-{
-	long count = sysconf(_SC_NPROCESSORS_CONF);
-
-	if (!opts->cpu_count)
-		return npf_fail(diag, -EINVAL, 0, "the list of CPUs is empty");
-	for (u32 i = 0; i < opts->cpu_count; i++) {
-		if (opts->cpus[i] >= count || opts->cpus[i] >= CPU_SETSIZE)
-			return npf_fail(diag, -EINVAL, 0, "there is no CPU %u", opts->cpus[i]);
-	}
-	return 0;
-}
-
 static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 {
 	u64 floor = (u64)NPF_MEMORY_MIN * (opts->workers ? opts->workers : 1);
@@ -76,7 +64,9 @@ static int check_opts(struct npf_tracker_opts *opts, struct npf_diag *diag)
 		return npf_fail(diag, -EINVAL, 0, "the base threshold is a percentage");
 	if (opts->priorities > NPF_PRIORITIES)
 		return npf_fail(diag, -EINVAL, 0, "there are %d priorities", NPF_PRIORITIES);
-	return opts->cpus ? check_cpus(opts, diag) : 0;
+	if (opts->cpus && !opts->cpu_count)
+		return npf_fail(diag, -EINVAL, 0, "the list of CPUs is empty");
+	return opts->cpus ? npf_cpus_check(opts->cpus, opts->cpu_count, diag) : 0;
 }
 
 static void *take_lines(size_t size)

@@ -2,6 +2,7 @@
 /* The workers' threads, and their statistics. */
 #include "libnpf/abi.h"
 #include "libnpf/stream/tracker.h"
+#include "libnpf/thread.h"
 
 #include <signal.h>
 
@@ -53,15 +54,6 @@ static void *work(void *context)
 	}
 }
 
-static int pin(const struct npf_worker *worker)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(worker->cpu, &set);
-	return -pthread_setaffinity_np(worker->thread, sizeof(set), &set);
-}
-
 int npf_worker_spawn(struct npf_worker *worker, void *(*run)(void *worker))
 {
 	sigset_t blocked, before;
@@ -76,7 +68,7 @@ int npf_worker_spawn(struct npf_worker *worker, void *(*run)(void *worker))
 	err = -pthread_create(&worker->thread, NULL, run, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	worker->running = !err;
-	return err || worker->cpu < 0 ? err : pin(worker);
+	return err || worker->cpu < 0 ? err : npf_thread_pin(worker->thread, worker->cpu);
 }
 
 int npf_worker_start(struct npf_worker *worker)

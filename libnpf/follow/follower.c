@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/follow/memo.h"
 #include "libnpf/follow/transfers.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#define SECOND 1000000000ull
 #define KINDS (NPF_FOLLOW_FTP | NPF_FOLLOW_FRAGMENTS | NPF_FOLLOW_CONNECTION)
 
 enum {
@@ -46,9 +46,9 @@ int npf_follower_new(const struct npf_follower_opts *opts, struct npf_follower *
 	if (!made)
 		return npf_no_memory(diag);
 	made->flags = ours.flags;
-	made->memos[TCP_FLOWS] = (struct npf_memo){ limit, 600 * SECOND };
-	made->memos[OTHER_FLOWS] = (struct npf_memo){ limit, 60 * SECOND };
-	made->memos[DATAGRAMS] = (struct npf_memo){ DATAGRAMS_MAX, 60 * SECOND };
+	made->memos[TCP_FLOWS] = (struct npf_memo){ limit, 600 * NPF_SECOND };
+	made->memos[OTHER_FLOWS] = (struct npf_memo){ limit, 60 * NPF_SECOND };
+	made->memos[DATAGRAMS] = (struct npf_memo){ DATAGRAMS_MAX, 60 * NPF_SECOND };
 	for (size_t i = 0; i < MEMOS; i++)
 		npf_memo_init(&made->memos[i]);
 	if (ours.flags & NPF_FOLLOW_FTP)

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/gate/keeper.h"
 
+#include "libnpf/clock.h"
 #include "libnpf/filter/emit.h"
 #include "libnpf/gate/mirror.h"
 #include "libnpf/thread.h"
 
-#include <time.h>
-
-#define NS 1000000000ull
 /* After a load, edits have the lock for this many times as long, and at least REST_MIN_NS. */
 #define REST 10
 #define REST_MIN_NS 2000000
@@ -25,14 +23,6 @@ struct npf_keeper {
 	pthread_cond_t wake;
 	struct npf_mirror mirror;
 };
-
-static u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * NS + time.tv_nsec;
-}
 
 static bool is_classic(const struct npf_keeper *keeper)
 {
@@ -99,10 +89,10 @@ static int load_ebpf(struct npf_keeper *keeper, char *why, size_t size)
 static void reload(struct npf_keeper *keeper)
 {
 	char why[260] = "";
-	u64 start = now(), end;
+	u64 start = npf_now_ns(CLOCK_MONOTONIC), end;
 	int err = (is_classic(keeper) ? load_classic : load_ebpf)(keeper, why, sizeof(why));
 
-	end = now();
+	end = npf_now_ns(CLOCK_MONOTONIC);
 	keeper->rested = end + REST_MIN_NS + REST * (end - start);
 	keeper->due = false;
 	if (err && (is_classic(keeper) || keeper->mirror.too_narrow))
@@ -118,11 +108,11 @@ static void *reload_when_rested(void *context)
 
 	pthread_mutex_lock(lock);
 	while (!keeper->stopping) {
-		struct timespec until = { keeper->rested / NS, keeper->rested % NS };
+		struct timespec until = npf_timespec_of(keeper->rested);
 
 		if (!keeper->due)
 			pthread_cond_wait(&keeper->wake, lock);
-		else if (now() < keeper->rested)
+		else if (npf_now_ns(CLOCK_MONOTONIC) < keeper->rested)
 			pthread_cond_clockwait(&keeper->wake, lock, CLOCK_MONOTONIC, &until);
 		else
 			reload(keeper);
@@ -144,7 +134,7 @@ static void ask_for_reload(struct npf_keeper *keeper)
 	if (keeper->due)
 		return;
 	keeper->due = true;
-	if (now() >= keeper->rested || !start_thread(keeper))
+	if (npf_now_ns(CLOCK_MONOTONIC) >= keeper->rested || !start_thread(keeper))
 		reload(keeper);
 	else
 		pthread_cond_signal(&keeper->wake);

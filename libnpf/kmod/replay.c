@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/kmod/replay.h"
 
+#include "libnpf/clock.h"
 #include "libnpf/stream/lane.h"
 #include "stream/flow/life.h"
 #include "stream/flow/reassembly.h"
 
 #include <sys/ioctl.h>
-#include <time.h>
 
 /* After this many bytes the kernel gets their room back, and the orders that they led to. */
 #define SLICE (128 << 10)
@@ -341,15 +341,13 @@ void npf_replay(struct npf_replayer *replayer, u32 wait_ms)
 void npf_replay_finish(struct npf_replayer *replayer)
 {
 	struct npf_shard *shard = &replayer->worker->shard;
-	struct timespec now;
 
 	for (bool more = true; more && synchronise(replayer, NPF_KS_SYNC_FINISH, 0);) {
 		more = replayer->sync.flags & NPF_KS_SYNC_FINISH;
 		more &= catch_up(replayer);
 	}
 	/* While packets still come, flows can open behind the kernel's sweep. */
-	clock_gettime(CLOCK_REALTIME, &now);
-	npf_shard_finish(shard, shard->now, now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+	npf_shard_finish(shard, shard->now, (s64)npf_now_ns(CLOCK_REALTIME));
 	synchronise(replayer, 0, 0);
 	publish(replayer);
 }

@@ -4,11 +4,11 @@
 #define NPF_LIBNPF_LIVE_LIVE_H
 
 #include "libnpf/capture/reader.h"
+#include "libnpf/clock.h"
 #include "libnpf/live/source.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #define NPF_LIVE_SNAPLEN 262144u
 
@@ -105,10 +105,7 @@ int npf_live_fail_errno(struct npf_diag *diag, const char *what) __attribute__((
 
 static inline u64 npf_live_clock_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * 1000 + (u64)now.tv_nsec / 1000000;
+	return npf_now_ns(CLOCK_MONOTONIC) / NPF_MILLISECOND;
 }
 
 /* Keep a thread on the queue's CPU, if the options name any. */

@@ -3,6 +3,7 @@
 #include "libnpf/live/xdp.h"
 
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/gate/gate.h"
 #include "libnpf/gate/sys.h"
 #include "libnpf/live/device.h"
@@ -81,12 +82,10 @@ static int take_turn(struct npf_rxq *queue, struct npf_xdp_inlet *inlet)
 	u32 at = npf_xsk_ours(rx->consumer), taken;
 	u32 ready = npf_xsk_theirs(rx->producer) - at, count = MIN(ready, TURN);
 	struct npf_rxentry entry = { .interface = inlet->interface };
-	struct timespec now;
 
 	if (!count)
 		return 0;
-	clock_gettime(CLOCK_REALTIME, &now);
-	entry.time_ns = now.tv_sec * 1000000000ull + now.tv_nsec;
+	entry.time_ns = npf_now_ns(CLOCK_REALTIME);
 	for (taken = 0; taken < count; taken++) {
 		const struct xdp_desc *desc = &rx->descs[(at + taken) & rx->mask];
 

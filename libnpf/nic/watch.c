@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What looks after a port between calls: a thread while the process runs, and a sweep at exit. */
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/nic/nic.h"
 #include "libnpf/thread.h"
 
-#include <time.h>
 #include <unistd.h>
 
-#define SECOND 1000000000
-#define TICK_NS (SECOND / 10)
+#define TICK_NS (NPF_SECOND / 10)
 
 /* Taken before any port's lock. */
 static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,7 +18,7 @@ static void tick(struct npf_nic *nic, u64 now)
 {
 	if (nic->streams)
 		npf_leases_advance(&nic->streams->leases, now);
-	if (now - nic->mended >= SECOND) {
+	if (now - nic->mended >= NPF_SECOND) {
 		nic->mended = now;
 		npf_port_mend(&nic->port, false);
 	}
@@ -33,19 +32,6 @@ void npf_nic_tick(struct npf_nic *nic, u64 now)
 	pthread_mutex_unlock(&nic->lock);
 }
 
-static u64 monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * SECOND + now.tv_nsec;
-}
-
-static struct timespec timespec_of(u64 ns)
-{
-	return (struct timespec){ (time_t)(ns / SECOND), (long)(ns % SECOND) };
-}
-
 /* A tracker's clock will not do: it stands still while the NIC drops everything. */
 static void *run(void *context)
 {
@@ -53,8 +39,8 @@ static void *run(void *context)
 
 	pthread_mutex_lock(&nic->lock);
 	while (!nic->port.undone) {
-		u64 now = monotonic_ns();
-		struct timespec next = timespec_of(now + (nic->streams ? TICK_NS : SECOND));
+		u64 now = npf_now_ns(CLOCK_MONOTONIC);
+		struct timespec next = npf_timespec_of(now + (nic->streams ? TICK_NS : NPF_SECOND));
 
 		tick(nic, now);
 		pthread_cond_clockwait(&nic->closed, &nic->lock, CLOCK_MONOTONIC, &next);
@@ -68,7 +54,7 @@ static int start_thread(struct npf_nic *nic)
 	int err;
 
 	if (nic->streams)
-		nic->streams->leases.now = monotonic_ns();
+		nic->streams->leases.now = npf_now_ns(CLOCK_MONOTONIC);
 	err = npf_thread_start(&nic->ticker, run, nic);
 	nic->ticking = !err;
 	return err;

@@ -2,6 +2,7 @@
 #include "libnpf/packet/ring.h"
 
 #include "libnpf/capture/prefetch.h"
+#include "libnpf/clock.h"
 
 #include <linux/if_ether.h>
 #include <sys/mman.h>
@@ -11,7 +12,6 @@
 #define FRAME_SIZE 2048u
 /* Each header says where the next is, so the walk would wait for memory at each packet. */
 #define FETCH_AHEAD 2048u
-#define SECOND 1000000000ull
 
 static int set(int fd, int level, int name, int value)
 {
@@ -128,7 +128,7 @@ static bool peek_block(struct npf_ring *ring)
 	ring->head = (struct npf_arrival){
 		.data = ring->next + header->tp_mac,
 		.from = (const struct sockaddr_ll *)(ring->next + TPACKET_ALIGN(sizeof(*header))),
-		.time_ns = header->tp_sec * SECOND + header->tp_nsec,
+		.time_ns = header->tp_sec * NPF_SECOND + header->tp_nsec,
 		.caplen = header->tp_snaplen,
 		.len = header->tp_len,
 		.tpid = tpid_of(header->tp_status, header->hv1.tp_vlan_tpid),
@@ -164,7 +164,7 @@ static bool read_frame(struct npf_ring *ring)
 	ring->head = (struct npf_arrival){
 		.data = frame + header->tp_mac,
 		.from = (const struct sockaddr_ll *)(frame + TPACKET_ALIGN(sizeof(*header))),
-		.time_ns = header->tp_sec * SECOND + header->tp_nsec,
+		.time_ns = header->tp_sec * NPF_SECOND + header->tp_nsec,
 		.caplen = header->tp_snaplen,
 		.len = header->tp_len,
 		.tpid = tpid_of(header->tp_status, header->tp_vlan_tpid),

@@ -2,25 +2,17 @@
 /* The workers' side of the table of connections. */
 #include "libnpf/stage/cutoff.h"
 
+#include "libnpf/clock.h"
 #include "libnpf/gate/sys.h"
 #include "libnpf/stage/peek.h"
 #include "libnpf/stream/tracker.h"
 
 #include <sched.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TABLE_SIZE (sizeof(struct npf_slot) * (NPF_SLOT_HALT + 1))
 #define CLOCK_ERROR_NS 20000
-
-static s64 read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 /* eBPF cannot read the clock that packets are stamped with. */
 static s64 to_packet_time(u64 monotonic_ns)
@@ -29,9 +21,9 @@ static s64 to_packet_time(u64 monotonic_ns)
 	u32 tries = 8;
 
 	do {
-		before = read_clock(CLOCK_MONOTONIC);
-		real = read_clock(CLOCK_REALTIME);
-	} while (read_clock(CLOCK_MONOTONIC) - before > CLOCK_ERROR_NS && --tries);
+		before = (s64)npf_now_ns(CLOCK_MONOTONIC);
+		real = (s64)npf_now_ns(CLOCK_REALTIME);
+	} while ((s64)npf_now_ns(CLOCK_MONOTONIC) - before > CLOCK_ERROR_NS && --tries);
 	return (s64)monotonic_ns + real - before;
 }
 

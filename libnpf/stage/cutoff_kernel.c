@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The kernel's side of the table of connections. */
+#include "libnpf/clock.h"
 #include "libnpf/stage/cutoff.h"
 #include "libnpf/stage/peek.h"
 #include "stream/flow/reassembly.h"
 
 #include <stddef.h>
 
-#define SECOND 1000000000ull
 /* One packet passes this often, so that the flow's timers run and it is not the first evicted. */
-#define PULSE_NS SECOND
+#define PULSE_NS NPF_SECOND
 /* How long a silent connection keeps its slot from others: at first, and once it is dropping. */
-#define TENURE_NS SECOND
-#define LONG_TENURE_NS (600 * SECOND)
+#define TENURE_NS NPF_SECOND
+#define LONG_TENURE_NS (600 * NPF_SECOND)
 
 #define OF_SLOT(member) ((int)offsetof(struct npf_slot, member))
 #define OF_SIDE(member) ((int)offsetof(struct npf_slot_side, member))

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What a callback may do with its streams. */
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/stream/lane.h"
 #include "libnpf/stream/sink.h"
-
-#define SECOND 1000000000
 
 static u32 flags_of(const struct npf_stream *stream)
 {
@@ -169,8 +168,8 @@ int npf_stream_next_packet(struct npf_stream *stream, struct npf_packet *packet)
 		.len = frame->len,
 		.number = frame->number,
 		.linktype = frame->linktype,
-		.seconds = frame->time_ns / SECOND - (frame->time_ns % SECOND < 0),
-		.nanoseconds = (frame->time_ns % SECOND + SECOND) % SECOND,
+		.seconds = frame->time_ns / NPF_SECOND - (frame->time_ns % NPF_SECOND < 0),
+		.nanoseconds = (frame->time_ns % NPF_SECOND + NPF_SECOND) % NPF_SECOND,
 	};
 	err = npf_abi_write(packet, &ours, sizeof(ours));
 	if (err)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/stream/queue.h"
 
-#include <time.h>
+#include "libnpf/clock.h"
 
 /*
  * A worker that has run dry dozes for this long, and is woken only for a good deal of work. That
@@ -146,12 +146,8 @@ void npf_queue_wait(struct npf_queue *queue, size_t level)
 
 static void doze(struct npf_queue *queue)
 {
-	struct timespec until;
+	struct timespec until = npf_timespec_of(npf_now_ns(CLOCK_MONOTONIC) + DOZE_NS);
 
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_nsec += DOZE_NS;
-	until.tv_sec += until.tv_nsec / 1000000000;
-	until.tv_nsec %= 1000000000;
 	queue->rest = DOZING;
 	pthread_cond_timedwait(&queue->work, &queue->lock, &until);
 }

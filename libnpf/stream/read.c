@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Feeds a tracker from a reader: a file's, or a live capture's. */
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/kmod/relay.h"
 #include "libnpf/live/live.h"
 #include "libnpf/stream/tracker.h"
-
-#include <time.h>
-
-#define MILLISECOND 1000000LL
 
 /* These two return what the reader does, and leave a failure to feed in `err`. */
 static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int *err,
@@ -42,14 +39,12 @@ static int read_file(struct npf_tracker *tracker, struct npf_reader *reader, int
  */
 static bool pass_time(struct npf_rxq *queue, void *context)
 {
-	s64 lag = (2LL * queue->live->opts.flush_ms + NPF_RXQ_TICK_MS) * MILLISECOND, now_ns;
+	s64 lag = (2LL * queue->live->opts.flush_ms + NPF_RXQ_TICK_MS) * NPF_MILLISECOND, now_ns;
 	struct npf_tracker *tracker = context;
 	s64 last_ns = tracker->tick_ns;
-	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	now_ns = now.tv_sec * (s64)NPF_NANO + now.tv_nsec;
-	if ((u64)(now_ns - last_ns) >= NPF_RXQ_TICK_MS * MILLISECOND / 2) {
+	now_ns = (s64)npf_now_ns(CLOCK_REALTIME);
+	if ((u64)(now_ns - last_ns) >= NPF_RXQ_TICK_MS * NPF_MILLISECOND / 2) {
 		tracker->tick_ns = now_ns;
 		if (tracker->number && last_ns - lag > tracker->moment.time_ns)
 			npf_tracker_advance(tracker, last_ns - lag);

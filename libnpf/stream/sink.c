@@ -1,17 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "libnpf/stream/sink.h"
 
+#include "libnpf/clock.h"
 #include "libnpf/stream/lane.h"
-
-#include <time.h>
-
-static u64 monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
 
 NPF_INLINE void call(struct npf_worker *worker, u32 module, const struct npf_event *event)
 {
@@ -31,11 +22,11 @@ NPF_INLINE void call(struct npf_worker *worker, u32 module, const struct npf_eve
 static void call_timed(struct npf_stream *stream, const struct npf_event *event)
 {
 	struct npf_lane *lane = npf_lane_make(stream);
-	u64 start = monotonic_ns();
+	u64 start = npf_now_ns(CLOCK_MONOTONIC);
 
 	call(stream->worker, stream->module, event);
 	if (lane)
-		lane->processing_ns += monotonic_ns() - start;
+		lane->processing_ns += npf_now_ns(CLOCK_MONOTONIC) - start;
 }
 
 NPF_INLINE void address(struct npf_stream *stream, struct npf_event *event)

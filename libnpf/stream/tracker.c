@@ -3,13 +3,13 @@
 #include "libnpf/stream/tracker.h"
 
 #include "libnpf/abi.h"
+#include "libnpf/clock.h"
 #include "libnpf/kmod/relay.h"
 #include "libnpf/stream/sink.h"
 #include "libnpf/thread.h"
 
 #include <unistd.h>
 
-#define SECOND 1000000000ull
 #define MIB (1ull << 20)
 
 void npf_tracker_fail(struct npf_tracker *tracker, int result)
@@ -105,8 +105,8 @@ int npf_tracker_new(const struct npf_tracker_opts *opts, struct npf_tracker **tr
 		pthread_mutex_init(&fresh->workers[i].stats_lock, NULL);
 	}
 	fresh->delivery.cutoff = fresh->delivery.flush_timeout = NPF_UNLIMITED;
-	fresh->config.timeout = 60 * SECOND;
-	fresh->config.established_timeout = 600 * SECOND;
+	fresh->config.timeout = 60 * NPF_SECOND;
+	fresh->config.established_timeout = 600 * NPF_SECOND;
 	*tracker = fresh;
 	return 0;
 }

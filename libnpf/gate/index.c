@@ -19,11 +19,7 @@ struct entry {
 
 static u32 number_of(const struct npf_mirror *mirror, const struct npf_shape *shape)
 {
-	u32 number = 0;
-
-	while (number < mirror->shape_count && !npf_shape_equal(&mirror->shapes[number], shape))
-		number++;
-	return number;
+	return npf_shape_find(mirror->shapes, mirror->shape_count, shape);
 }
 
 static bool sees_shape(const struct npf_mirror *mirror, const struct npf_shape *shape)

@@ -67,4 +67,15 @@ NPF_INLINE bool npf_shape_equal(const struct npf_shape *a, const struct npf_shap
 	       !memcmp(a->parts, b->parts, a->count * sizeof(*a->parts));
 }
 
+/* Gives `count` for a shape that is not among them. */
+NPF_INLINE u32 npf_shape_find(const struct npf_shape *shapes, u32 count,
+			      const struct npf_shape *shape)
+{
+	u32 i = 0;
+
+	while (i < count && !npf_shape_equal(&shapes[i], shape))
+		i++;
+	return i;
+}
+
 #endif

@@ -70,14 +70,9 @@ static bool find_exact_keys(struct npf_keys *keys, const struct npf_rule *rule)
 	return keys->count;
 }
 
-/* Gives `shape_count` for a shape that is not there. */
 static u32 shape_number(const struct npf_ebpf_layout *layout, const struct npf_shape *shape)
 {
-	u32 i = 0;
-
-	while (i < layout->shape_count && !npf_shape_equal(&layout->shapes[i], shape))
-		i++;
-	return i;
+	return npf_shape_find(layout->shapes, layout->shape_count, shape);
 }
 
 int npf_ebpf_choose_shapes(struct npf_ebpf_program *program)

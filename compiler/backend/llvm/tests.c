@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Each instruction as IR. vm/scalar.c defines what they mean. */
 #include "compiler/backend/llvm/ir.h"
+#include "compiler/backend/runs.h"
 
 /* Comparing with a list of up to this many words is quicker than probing its table. */
 #define SPELLED_WORDS 64
@@ -12,42 +13,13 @@ bool npf_ir_spells_out(const struct npf_members *set)
 	return set->ordered && (u64)set->ordered_count * npf_key_words(set->width) <= SPELLED_WORDS;
 }
 
-static int by_low(const void *a, const void *b)
-{
-	u32 x = ((const struct npf_operand *)a)->low, y = ((const struct npf_operand *)b)->low;
-
-	return (x > y) - (x < y);
-}
-
-/* Members of one word are ranges, and those that touch become one. Returns how many are left. */
-static u32 merge_ranges(const struct npf_members *set, struct npf_operand *ranges)
-{
-	u32 count = 0, unused = 32 - 8 * set->width;
-
-	for (u32 i = 0; i < set->ordered_count; i++) {
-		u32 mask = npf_prefix_mask(npf_prefix_bits(set->ordered[i].bits), 0);
-		u32 word = set->ordered[i].word[0];
-
-		ranges[i] =
-			(struct npf_operand){ (word & mask) >> unused, (word | ~mask) >> unused };
-	}
-	qsort(ranges, set->ordered_count, sizeof(*ranges), by_low);
-	for (u32 i = 0; i < set->ordered_count; i++) {
-		if (!count || ranges[i].low > ranges[count - 1].high + 1ull)
-			ranges[count++] = ranges[i];
-		else if (ranges[i].high > ranges[count - 1].high)
-			ranges[count - 1].high = ranges[i].high;
-	}
-	return count;
-}
-
 static u32 count_compares(const struct npf_members *set)
 {
 	struct npf_operand ranges[SPELLED_WORDS];
 
 	if (!npf_ir_spells_out(set))
 		return PROBE_COST;
-	return set->width <= 4 ? merge_ranges(set, ranges)
+	return set->width <= 4 ? npf_list_runs(set, ranges)
 			       : set->ordered_count * npf_key_words(set->width);
 }
 
@@ -247,7 +219,7 @@ static npf_value_t in_list(struct npf_ir *ir, const struct npf_members *set, con
 
 	if (set->width <= 4)
 		return compare(ir, npf_ir_op(ir, "lshr $W $v, $c", *key, 32 - 8 * set->width),
-			       ranges, merge_ranges(set, ranges));
+			       ranges, npf_list_runs(set, ranges));
 	for (u32 n = 0; n < set->ordered_count; n++) {
 		const struct npf_prefix *prefix = &set->ordered[n];
 		npf_value_t same = NPF_IR_TRUE;

@@ -50,11 +50,6 @@ static union npf_slot_key key_of(const struct npf_tuple *tuple)
 	return key;
 }
 
-static u32 start_of(const struct npf_half *half)
-{
-	return half->next - (u32)half->offset;
-}
-
 /* The slot has the flow's ports, but may be of a connection that the worker is yet to come to. */
 static bool is_of(const struct npf_slot *slot, const struct npf_flow *flow)
 {
@@ -66,7 +61,7 @@ static bool is_of(const struct npf_slot *slot, const struct npf_flow *flow)
 
 		if (!side->syn || !(half->state & NPF_HALF_SYN))
 			continue;
-		if (side->origin == start_of(half))
+		if (side->origin == npf_half_start(half))
 			return true;
 		compared = true;
 	}
@@ -119,7 +114,7 @@ static s64 base_of(const struct npf_slot_side *side, const struct npf_half *half
 	if (side->armed)
 		return side->base;
 	if (side->syn)
-		return (int)(side->origin - start_of(half));
+		return (int)(side->origin - npf_half_start(half));
 	return (s64)half->offset + (int)(side->origin + (u32)side->reach - half->next) -
 	       side->reach;
 }

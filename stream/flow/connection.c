@@ -17,11 +17,6 @@ u32 npf_tcp_initiator(const struct npf_datagram *d)
 	return d->side ^ (from < FIRST_USER_PORT) ^ (from == PORT_FTP_DATA || to == PORT_FTP_DATA);
 }
 
-static u32 start_of(const struct npf_half *half)
-{
-	return half->next - (u32)half->offset;
-}
-
 bool npf_tcp_plausible(const struct npf_flow *flow, u32 direction, u32 seq)
 {
 	const struct npf_half *half = &flow->halves[direction];
@@ -50,12 +45,12 @@ bool npf_tcp_is_later(const struct npf_flow *flow, const struct npf_datagram *d,
 		       !npf_tcp_plausible(flow, direction, d->seq);
 	/* A server may answer one SYN with several initial numbers. */
 	if (d->tcp_flags & NPF_TCP_ACK && peer->state & NPF_HALF_SYN && !half->offset &&
-	    !(half->state & NPF_HALF_FIN) && d->ack - start_of(peer) <= 0xffff)
+	    !(half->state & NPF_HALF_FIN) && d->ack - npf_half_start(peer) <= 0xffff)
 		return false;
 	if (half->state & NPF_HALF_SYN)
-		return start != start_of(half);
+		return start != npf_half_start(half);
 	if (half->state & (NPF_HALF_SYNCED | NPF_HALF_HINTED))
-		return start_of(half) - start > NPF_TCP_NEAR;
+		return npf_half_start(half) - start > NPF_TCP_NEAR;
 	if (half->state & NPF_HALF_ACKED)
 		return half->acked - start > NPF_TCP_NEAR;
 	return flow->ending;
@@ -110,7 +105,7 @@ static void synchronise(struct npf_shard *shard, const struct npf_datagram *d, u
 	if (!half->offset && !(half->state & NPF_HALF_ENDED) &&
 	    (!(half->state & NPF_HALF_SYNCED) || half->next != d->seq + 1))
 		npf_tcp_sync(shard, direction, d->seq + 1);
-	if (start_of(half) == d->seq + 1)
+	if (npf_half_start(half) == d->seq + 1)
 		half->state |= NPF_HALF_SYN;
 }
 

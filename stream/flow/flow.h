@@ -51,6 +51,12 @@ struct npf_half {
 	u8 priority;
 };
 
+/* The sequence number of the stream's first byte. */
+NPF_INLINE u32 npf_half_start(const struct npf_half *half)
+{
+	return half->next - (u32)half->offset;
+}
+
 /* A direction's share of struct npf_extra. */
 struct npf_backlog {
 	struct npf_pieces pieces;

@@ -75,9 +75,9 @@ static const struct npf_link links[] = {
 	{ NPF_LINK_IPV4, FRAMING_ONLY, .only = ETHER_IP },
 	{ NPF_LINK_IPV6, FRAMING_ONLY, .only = ETHER_IP6 },
 
-	{ 105 /* IEEE802_11 */, WLAN(PREAMBLE_WLAN), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
-	{ 119 /* PRISM_HEADER */, WLAN(PREAMBLE_PRISM), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
-	{ 127 /* IEEE802_11_RADIO */, WLAN(PREAMBLE_RADIOTAP), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
+	{ LINK_IEEE802_11, WLAN(PREAMBLE_WLAN), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
+	{ LINK_PRISM_HEADER, WLAN(PREAMBLE_PRISM), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
+	{ LINK_IEEE802_11_RADIO, WLAN(PREAMBLE_RADIOTAP), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
 	{ 163 /* IEEE802_11_RADIO_AVS */, WLAN(PREAMBLE_AVS), .has = HAS_VLAN | HAS_LLC | HAS_WLAN },
 	{ 192 /* PPI */, WLAN(PREAMBLE_PPI), .has = HAS_LLC | HAS_WLAN },
 
@@ -97,7 +97,7 @@ static const struct npf_link links[] = {
 
 	{ LINK_PPP, NUMBERED(ppp, 2, 4), .has = HAS_MPLS },
 	{ 50 /* PPP_SERIAL */, NUMBERED(ppp, 2, 4) },
-	{ 51 /* PPP_ETHER */, NUMBERED(ppp, 6, 8) },
+	{ LINK_PPP_ETHER, NUMBERED(ppp, 6, 8) },
 	{ 103 /* PPP_BSDOS */, NUMBERED(bsdos_ppp, 5, 24) },
 	{ 166 /* PPP_PPPD */, NUMBERED(ppp, 2, 4), .bound = &pppd_bound },
 	{ LINK_C_HDLC, NUMBERED(hdlc, 2, 4), .has = HAS_MPLS },

@@ -3,14 +3,8 @@
 #ifndef NPF_COMPILER_LINKS_H
 #define NPF_COMPILER_LINKS_H
 
+#include "vm/link_types.h"
 #include "vm/port.h"
-
-/* The link types that the compiler refers to, besides the public ones. */
-enum {
-	LINK_PPP = 9,
-	LINK_C_HDLC = 104,
-	LINK_FRELAY = 107,
-};
 
 /* How a link header names its payload. */
 enum npf_framing {

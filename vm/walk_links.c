@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Where the header walk starts on each link type. */
+#include "vm/link_types.h"
 #include "vm/walk_cursor.h"
 
 enum {
-	LINK_WLAN = 105,
 	COOKED_NOVELL = 1,
 	COOKED_LLC = 4,
 	HDLC_ISO = 0xfefe,
@@ -174,7 +174,7 @@ static u32 ppi(struct walk *w)
 {
 	u32 linktype = has(w, 8) && !get(w, 6, 2) ? get_little(w, 4) : 0;
 
-	if (linktype == LINK_WLAN)
+	if (linktype == LINK_IEEE802_11)
 		return wlan_after(w, get_little(w, 2), false);
 	if (linktype != NPF_WALK_ETHERNET)
 		return no_link_header(w);
@@ -192,19 +192,19 @@ static const struct start {
 	{ 276 /* LINUX_SLL2 */, .read = sll2 },
 	{ 101 /* RAW */, 0, NEXT_IP },
 	{ 0 /* NULL */, .read = loopback },
-	{ 127 /* IEEE802_11_RADIO */, .read = radiotap },
+	{ LINK_IEEE802_11_RADIO, .read = radiotap },
 	{ NPF_WALK_ETHERNET, 0, TYPE_ETHERNET },
-	{ 9 /* PPP */, .read = serial },
+	{ LINK_PPP, .read = serial },
 	{ 10 /* FDDI */, 13, NEXT_LLC },
 	{ 12 /* RAW, in old files */, 0, NEXT_IP },
 	{ 50 /* PPP_SERIAL */, .read = serial },
-	{ 51 /* PPP_ETHER */, 0, TYPE_PPPOE },
-	{ 104 /* C_HDLC */, .read = hdlc },
-	{ LINK_WLAN, .read = wlan },
+	{ LINK_PPP_ETHER, 0, TYPE_PPPOE },
+	{ LINK_C_HDLC, .read = hdlc },
+	{ LINK_IEEE802_11, .read = wlan },
 	{ 108 /* LOOP */, .read = loopback },
 	{ 109 /* ENC */, .read = enc },
 	{ 117 /* PFLOG */, .read = pflog },
-	{ 119 /* PRISM_HEADER */, .read = prism },
+	{ LINK_PRISM_HEADER, .read = prism },
 	{ 163 /* IEEE802_11_RADIO_AVS */, .read = avs },
 	{ 192 /* PPI */, .read = ppi },
 	{ 226 /* IPNET */, 24, NEXT_IP },

@@ -2,11 +2,11 @@
 /* What a filter can tell its user of likely mistakes. */
 #include "compiler/lint/lint.h"
 #include "libnpf/filter/filter.h"
+#include "vm/link_types.h"
 #include "vm/walk.h"
 
 /* A file of rules could otherwise draw a warning for each. */
 #define WARNINGS_PER_EDIT 20
-#define LINK_PPP_ETHER 51
 
 struct adviser {
 	struct npf_filter *filter;

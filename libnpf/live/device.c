@@ -4,6 +4,7 @@
 #include "libnpf/abi.h"
 #include "libnpf/live/libpcap.h"
 #include "libnpf/live/live.h"
+#include "vm/link_types.h"
 
 #include <ifaddrs.h>
 #include <linux/rtnetlink.h>
@@ -14,12 +15,6 @@
 
 /* What is wanted of a link comes well before this; the rest may be cut. */
 #define REPLY_ROOM 4096
-
-enum {
-	LINK_IEEE802_11 = 105,
-	LINK_PRISM = 119,
-	LINK_RADIOTAP = 127,
-};
 
 static const struct npf_netdev any = {
 	.flags = IFF_UP | IFF_RUNNING,
@@ -39,9 +34,9 @@ static u32 linktype_of(u32 hatype)
 	case ARPHRD_IEEE80211:
 		return LINK_IEEE802_11;
 	case ARPHRD_IEEE80211_PRISM:
-		return LINK_PRISM;
+		return LINK_PRISM_HEADER;
 	case ARPHRD_IEEE80211_RADIOTAP:
-		return LINK_RADIOTAP;
+		return LINK_IEEE802_11_RADIO;
 	default:
 		return NPF_LINK_LINUX_SLL2;
 	}

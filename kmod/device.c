@@ -28,7 +28,8 @@ union argument {
 	struct npf_kmod_watch watch;
 };
 
-bool npf_may_capture(const struct net *net)
+/* Whether the caller, and not just whoever opened the device, may capture in the namespace. */
+static bool may_capture(const struct net *net)
 {
 	return ns_capable(READ_ONCE(user_namespaces) ? net->user_ns : &init_user_ns, CAP_NET_RAW);
 }
@@ -84,7 +85,7 @@ static int set_up(struct npf_session *session, const struct npf_kmod_setup *setu
  */
 static int attach(struct npf_session *session, const struct npf_kmod_attach *attach)
 {
-	if (!npf_may_capture(session->net))
+	if (!may_capture(session->net))
 		return -EPERM;
 	if (attach->reserved || attach->ifindex > INT_MAX)
 		return -EINVAL;
@@ -174,7 +175,7 @@ static long open_streams(struct file *file, void __user *user)
 	struct npf_session *session = file->private_data;
 	long result;
 
-	if (!npf_may_capture(session->net))
+	if (!may_capture(session->net))
 		return -EPERM;
 	if (mutex_lock_killable(&session->lock))
 		return -EINTR;
@@ -218,7 +219,7 @@ static int device_open(struct inode *inode, struct file *file)
 	struct net *net = current->nsproxy->net_ns;
 	struct npf_session *session;
 
-	if (!npf_may_capture(net))
+	if (!may_capture(net))
 		return -EPERM;
 	session = npf_zalloc(sizeof(*session));
 	if (!session)

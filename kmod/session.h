@@ -23,7 +23,4 @@ struct npf_session {
 	bool ready;
 };
 
-/* Whether the caller, and not just whoever opened the device, may capture in the namespace. */
-bool npf_may_capture(const struct net *net);
-
 #endif

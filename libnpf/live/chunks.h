@@ -51,9 +51,6 @@ struct npf_rxpool {
 	struct npf_rxchunk table[];
 };
 
-/* Put the attached chunk in line, here or if `may_offload` at a buddy. Needs `capture_lock`. */
-void npf_rxpool_seal(struct npf_rxpool *pool, bool may_offload);
-
 /* Call the source, unless it has finished. Needs `capture_lock`. Returns whether packets came. */
 bool npf_rxpool_capture(struct npf_rxpool *pool);
 

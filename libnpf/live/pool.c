@@ -106,7 +106,8 @@ static struct npf_rxpool *choose_taker(struct npf_rxpool *pool)
 	return best;
 }
 
-void npf_rxpool_seal(struct npf_rxpool *pool, bool may_offload)
+/* Put the attached chunk in line, here or if `may_offload` at a buddy. Needs `capture_lock`. */
+static void seal(struct npf_rxpool *pool, bool may_offload)
 {
 	struct npf_rxchunk *chunk = pool->attached;
 	struct npf_rxpool *taker;
@@ -132,7 +133,7 @@ static struct npf_rxchunk *attach(struct npf_rxpool *pool)
 {
 	struct npf_rxchunk *chunk;
 
-	npf_rxpool_seal(pool, true);
+	seal(pool, true);
 	pthread_mutex_lock(pool->group_lock);
 	chunk = pool->free;
 	if (chunk) {
@@ -181,7 +182,7 @@ bool npf_rxpool_lend(struct npf_rxpool *pool, struct npf_rxentry entry, const u8
 
 static void finish(struct npf_rxpool *pool, int err)
 {
-	npf_rxpool_seal(pool, true);
+	seal(pool, true);
 	pthread_mutex_lock(pool->group_lock);
 	pool->err = err;
 	pool->finished = true;
@@ -282,7 +283,7 @@ static int take_or_capture(struct npf_rxpool *pool)
 	pool->queue->sipping = true;
 	npf_rxpool_capture(pool);
 	pool->queue->sipping = false;
-	npf_rxpool_seal(pool, false);
+	seal(pool, false);
 	npf_rxpool_unlock(pool);
 	return take(pool);
 }

@@ -245,7 +245,8 @@ bool npf_member_take(struct npf_slice *text, struct npf_member *member, struct n
 	return false;
 }
 
-bool npf_member_whole(struct npf_slice text, struct npf_member *member, struct npf_flaw *flaw)
+/* As npf_member_take(), for a text that holds nothing else but blanks. */
+static bool take_whole(struct npf_slice text, struct npf_member *member, struct npf_flaw *flaw)
 {
 	struct npf_slice rest = text;
 
@@ -265,7 +266,7 @@ int npf_member_parse(const char *text, struct npf_member *member, struct npf_dia
 	struct npf_member ours;
 	struct npf_flaw flaw;
 
-	if (npf_member_whole((struct npf_slice){ text, text + strlen(text) }, &ours, &flaw)) {
+	if (take_whole((struct npf_slice){ text, text + strlen(text) }, &ours, &flaw)) {
 		*member = ours;
 		return 0;
 	}

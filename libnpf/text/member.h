@@ -19,9 +19,6 @@ static inline u32 npf_member_bytes(u32 kind)
 /* Consume a member that a blank, one of , ; | # " or the end follows. Else describe the flaw. */
 bool npf_member_take(struct npf_slice *text, struct npf_member *member, struct npf_flaw *flaw);
 
-/* The same for a text that holds nothing else but blanks. */
-bool npf_member_whole(struct npf_slice text, struct npf_member *member, struct npf_flaw *flaw);
-
 /* Make a member the prefix of this length that holds `low`. */
 void npf_member_widen(struct npf_member *member, u32 length);
 

@@ -127,7 +127,7 @@ int capture_open(struct capture *capture, const struct options *options,
 	return fail("%s", diag.message);
 }
 
-struct input capture_input(struct capture *capture, uint32_t queue)
+static struct input input_of(struct capture *capture, uint32_t queue)
 {
 	return (struct input){ .name = capture->name,
 			       .fd = -1,
@@ -242,10 +242,10 @@ int capture_scan(struct capture *capture, int (*scan)(void *context, struct inpu
 	uint32_t running = 1;
 	int err = 0;
 
-	queues[0] = (struct queue){ .input = capture_input(capture, 0), scan, context };
+	queues[0] = (struct queue){ .input = input_of(capture, 0), scan, context };
 	for (; running < capture->queues; running++) {
 		queues[running] = queues[0];
-		queues[running].input = capture_input(capture, running);
+		queues[running].input = input_of(capture, running);
 		if (thread_start(&queues[running].thread, scan_queue, &queues[running])) {
 			npf_live_stop(capture->live);
 			err = -1;

@@ -50,8 +50,6 @@ struct capture_needs {
 int capture_open(struct capture *capture, const struct options *options,
 		 const struct capture_needs *needs);
 
-struct input capture_input(struct capture *capture, uint32_t queue);
-
 /* Make files as the user of -Z from now on. */
 int capture_as_user(struct capture *capture);
 

@@ -58,7 +58,7 @@ struct npf_member member_of(const char *text)
 	return member;
 }
 
-bool same_member(const struct npf_member *a, const struct npf_member *b)
+static bool same_member(const struct npf_member *a, const struct npf_member *b)
 {
 	return a->kind == b->kind && !memcmp(a->low, b->low, member_widths[a->kind]) &&
 	       !memcmp(a->high, b->high, member_widths[a->kind]);

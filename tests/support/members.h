@@ -21,7 +21,6 @@ extern const uint32_t member_widths[4];
 /* A value, a prefix or a range around one of the packets' values, so that they often overlap. */
 struct npf_member random_member(struct rng *rng);
 struct npf_member member_of(const char *text);
-bool same_member(const struct npf_member *a, const struct npf_member *b);
 
 /* The member's place, or the count. */
 uint32_t plain_find(const struct plain_set *set, const struct npf_member *member);

@@ -13,12 +13,6 @@ static void tell(void *context, const char *message)
 	note("%s", message);
 }
 
-static void warn(void *context, const char *message)
-{
-	(void)context;
-	warning("%s", message);
-}
-
 static int print(struct npf_filter *filter)
 {
 	struct npf_nic_opts opts = { .size = sizeof(opts), .warn = tell };
@@ -30,7 +24,9 @@ static int print(struct npf_filter *filter)
 static int install(struct npf_filter *filter, const char *interface)
 {
 	static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct npf_nic_opts opts = { .size = sizeof(opts), .interface = interface, .warn = warn };
+	struct npf_nic_opts opts = { .size = sizeof(opts),
+				     .interface = interface,
+				     .warn = pass_on_warning };
 	struct npf_nic_stats stats = { .size = sizeof(stats) };
 	struct npf_diag diag = { .size = sizeof(diag) };
 	struct npf_nic *nic;

@@ -88,3 +88,9 @@ void note(const char *format, ...)
 {
 	SAY("", format);
 }
+
+void pass_on_warning(void *context, const char *message)
+{
+	(void)context;
+	warning("%s", message);
+}

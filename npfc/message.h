@@ -13,4 +13,7 @@ int fail_memory(void);
 void warning(const char *format, ...) PRINTF_LIKE;
 void note(const char *format, ...) PRINTF_LIKE;
 
+/* A `warn` for the library. */
+void pass_on_warning(void *context, const char *message);
+
 #endif

@@ -57,12 +57,6 @@ static int name_interfaces(struct capture *capture)
 	return 0;
 }
 
-void capture_warn(void *context, const char *message)
-{
-	(void)context;
-	warning("%s", message);
-}
-
 static int read_options(struct capture *capture, struct npf_live_opts *opts)
 {
 	const struct options *options = capture->options;
@@ -114,7 +108,7 @@ int capture_open(struct capture *capture, const struct options *options,
 		.threshold = (uint32_t)options->threshold,
 		.wait_ms = TICK_MS,
 		.forward = options->forward,
-		.warn = capture_warn,
+		.warn = pass_on_warning,
 	};
 
 	*capture = (struct capture){ .options = options, .queues = opts.queues };
@@ -158,7 +152,7 @@ static int start_nic(struct capture *capture, struct npf_diag *diag)
 	struct npf_nic_opts opts = { .size = sizeof(opts),
 				     .interface = capture->name,
 				     .profile = capture->options->profile,
-				     .warn = capture_warn };
+				     .warn = pass_on_warning };
 
 	/* Dying in `| head` would leave the card dropping packets. */
 	signal(SIGPIPE, SIG_IGN);

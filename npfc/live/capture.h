@@ -81,9 +81,6 @@ struct ticker {
 /* Call it with each result of the queue's reader. Returns whether a tick is due. */
 bool ticker_step(struct ticker *ticker, const struct input *input, int count);
 
-/* A `warn` for the library. */
-void capture_warn(void *context, const char *message);
-
 int64_t clock_ns(clockid_t clock);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include "libnpf/abi.h"
 #include "libnpf/live/device.h"
-#include "libnpf/live/nic.h"
+#include "libnpf/live/driver.h"
 #include "libnpf/live/xdp.h"
 
 #include <errno.h>
@@ -85,7 +85,7 @@ int npf_forwarder_open(struct npf_live *live, struct npf_diag *diag)
 		return npf_no_memory(diag);
 	live->forwarder = forwarder;
 	forwarder->ifindex = target.ifindex;
-	forwarder->size_max = npf_nic_ask(name).mtu + NPF_NIC_HEADERS;
+	forwarder->size_max = npf_driver_ask(name).mtu + NPF_FRAME_HEADERS;
 	if (live->source == &npf_xdp_source) {
 		err = npf_xdp_open_senders(live, name, target.ifindex);
 		forwarder->shares_frames = !err;

@@ -4,7 +4,7 @@
 #include "libnpf/gate/gate.h"
 #include "libnpf/gate/sys.h"
 #include "libnpf/live/device.h"
-#include "libnpf/live/nic.h"
+#include "libnpf/live/driver.h"
 #include "libnpf/live/pool.h"
 #include "libnpf/live/xdp.h"
 
@@ -48,19 +48,19 @@ static int survey(struct npf_live *live, u32 index, struct npf_diag *diag)
 	const char *name = live->opts.interfaces[index];
 	struct npf_xdp *xdp = live->state;
 	struct npf_netdev netdev;
-	struct npf_nic_facts nic;
+	struct npf_driver_facts nic;
 	int err = npf_netdev_find_up(name, &netdev, diag);
 
 	if (err)
 		return err;
 	if (netdev.linktype != NPF_LINK_ETHERNET)
 		return npf_fail(diag, -ENOTSUP, 0, "%s: AF_XDP takes only Ethernet", name);
-	nic = npf_nic_ask(name);
-	if (nic.mtu + NPF_NIC_HEADERS > frame_room(FRAME_SHIFT_MAX))
+	nic = npf_driver_ask(name);
+	if (nic.mtu + NPF_FRAME_HEADERS > frame_room(FRAME_SHIFT_MAX))
 		return npf_fail(diag, -EMSGSIZE, 0,
 				"%s: its MTU is %u, and AF_XDP takes at most %u", name, nic.mtu,
-				frame_room(FRAME_SHIFT_MAX) - NPF_NIC_HEADERS);
-	if (nic.mtu + NPF_NIC_HEADERS > frame_room(xdp->frame_shift))
+				frame_room(FRAME_SHIFT_MAX) - NPF_FRAME_HEADERS);
+	if (nic.mtu + NPF_FRAME_HEADERS > frame_room(xdp->frame_shift))
 		xdp->frame_shift = FRAME_SHIFT_MAX;
 	if (!nic.rx_channels)
 		npf_live_warn(live,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Forwarding from the AF_XDP source: a frame goes out from where it came in. */
 #include "libnpf/gate/sys.h"
+#include "libnpf/live/driver.h"
 #include "libnpf/live/forward.h"
-#include "libnpf/live/nic.h"
 #include "libnpf/live/xdp.h"
 
 #include <errno.h>
@@ -80,7 +80,7 @@ static int open_sender(struct npf_live *live, u32 ifindex, u32 channel)
 int npf_xdp_open_senders(struct npf_live *live, const char *name, u32 ifindex)
 {
 	struct npf_xdp *xdp = live->state;
-	u32 channels = npf_nic_ask(name).tx_channels;
+	u32 channels = npf_driver_ask(name).tx_channels;
 	u32 count = channels ? MIN(channels, live->opts.queues) : 1;
 	int err = 0;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-#include "libnpf/live/nic.h"
+#include "libnpf/live/driver.h"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
@@ -9,12 +9,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct npf_nic_facts npf_nic_ask(const char *name)
+struct npf_driver_facts npf_driver_ask(const char *name)
 {
 	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
 	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct npf_nic_facts nic = { 0 };
+	struct npf_driver_facts nic = { 0 };
 	struct ifreq request = { 0 };
 
 	if (fd < 0)

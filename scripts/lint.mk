@@ -11,12 +11,16 @@ TIDY_FILES := $(filter-out kmod/% tests/kernel/drivers/%,$(filter %.c %.cc,$(C_F
 TIDY_STAMPS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(TIDY_FILES)))
 RUFF = RUFF_CACHE_DIR=$(BUILD)/ruff $(VENV)/bin/ruff
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell format tidy-stamps
+.PHONY: lint lint-format lint-layers lint-tidy lint-python lint-shell format tidy-stamps
 
-lint: lint-format lint-tidy lint-python lint-shell
+lint: lint-format lint-layers lint-tidy lint-python lint-shell
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@python3 scripts/layers.py docs/architecture.md \
+		$(filter-out tests/% bench/%,$(C_FILES) $(filter %.y %.l,$(TREE)))
 
 # A build in a folder of its own, with clang-tidy for the compiler and stamps for the objects. So
 # each file is parsed with the flags that it is built with, and again only when it would be rebuilt.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* In the guest: what npf.ko adds to a packet's way, and what an edit costs, beside classic BPF. */
 #include "bench/trace.h"
+#include "libnpf/clock.h"
 #include "libnpf/kmod/mirror.h"
 #include "tests/kernel/support/session.h"
 #include "tests/support/veth.h"
@@ -9,7 +10,6 @@
 #include <linux/if_packet.h>
 #include <pcap/pcap.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Several captures at once, so that their cost stands out from the sender's. */
@@ -26,10 +26,7 @@ static uint32_t packets;
 
 static double now_us(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+	return (double)npf_now_ns(CLOCK_MONOTONIC) / 1e3;
 }
 
 static void keep_least(double *least, double value)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* In the guest: reassembly in npf.ko, beside the library's over the module's packets and
  * AF_PACKET's. */
+#include "libnpf/clock.h"
 #include "tests/kernel/support/session.h"
 #include "tests/support/tape.h"
 #include "tests/support/veth.h"
@@ -8,7 +9,6 @@
 #include <npf/set.h>
 
 #include <stdio.h>
-#include <time.h>
 
 #define CONNECTIONS 100
 #define SEGMENTS 40
@@ -38,10 +38,7 @@ static int wire;
 /* The captures are on the sending end, so the kernel's work is this process's too. */
 static double cpu_us(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+	return (double)npf_now_ns(CLOCK_PROCESS_CPUTIME_ID) / 1e3;
 }
 
 /* Interleaved downloads, with an acknowledgement for every second segment. */

@@ -13,12 +13,12 @@
 #include "bench/live/capture.h"
 #include "bench/live/sender.h"
 #include "bench/trace.h"
+#include "libnpf/clock.h"
 
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FRAME_MIN 60
@@ -97,14 +97,6 @@ static void print_counts(void)
 	       capture.dropped);
 }
 
-static uint64_t cpu_ns(clockid_t clock)
-{
-	struct timespec used;
-
-	clock_gettime(clock, &used);
-	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
-}
-
 /* Frames that are sent over and over. */
 struct loop {
 	const struct record *frames;
@@ -114,13 +106,13 @@ struct loop {
 /* Returns the CPU time that it took, in which veth runs the receiving side too. */
 static uint64_t send_some(struct sender *through, struct loop loop, uint64_t packets)
 {
-	uint64_t before = cpu_ns(CLOCK_THREAD_CPUTIME_ID), first = through->sent;
+	uint64_t before = npf_now_ns(CLOCK_THREAD_CPUTIME_ID), first = through->sent;
 
 	for (uint64_t i = first; i < first + packets; i++)
 		sender_put(through, loop.frames[i % loop.count].data,
 			   loop.frames[i % loop.count].caplen);
 	sender_flush(through);
-	return cpu_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+	return npf_now_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 static void measure_loss(struct job job, struct loop loop, uint64_t packets, uint64_t rate)
@@ -135,7 +127,8 @@ static void measure_loss(struct job job, struct loop loop, uint64_t packets, uin
 
 static int64_t others_cpu_ns(void)
 {
-	return (int64_t)(cpu_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns(CLOCK_THREAD_CPUTIME_ID));
+	return (int64_t)(npf_now_ns(CLOCK_PROCESS_CPUTIME_ID) -
+			 npf_now_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
 /*

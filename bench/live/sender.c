@@ -1,24 +1,20 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "bench/live/sender.h"
 
+#include "libnpf/clock.h"
+
 #include <err.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <time.h>
-
-#define SECOND 1000000000ull
 
 uint64_t now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+	return npf_now_ns(CLOCK_MONOTONIC);
 }
 
 void sleep_until(uint64_t ns)
 {
-	struct timespec until = { (time_t)(ns / SECOND), (long)(ns % SECOND) };
+	struct timespec until = npf_timespec_of(ns);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
@@ -41,7 +37,7 @@ void sender_flush(struct sender *sender)
 	if (!sender->sent)
 		sender->started_ns = now_ns();
 	if (sender->rate)
-		sleep_until(sender->started_ns + sender->sent * SECOND / sender->rate);
+		sleep_until(sender->started_ns + sender->sent * NPF_SECOND / sender->rate);
 	for (unsigned int done = 0; done < sender->count;) {
 		int sent = sendmmsg(sender->fd, sender->messages + done, sender->count - done, 0);
 

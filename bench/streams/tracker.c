@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "bench/streams/tracker.h"
 
+#include "libnpf/clock.h"
+
 #include <err.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static const struct {
 	const char *name, *usage;
@@ -94,25 +95,17 @@ void filter_add(struct npf_filter *filter, const char *text, uint32_t priority)
 	must(npf_rule_add(filter, text, &opts, NULL, NULL));
 }
 
-int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 void pace_spend(struct pace *pace, double ns)
 {
 	/* Oversleeping is made up for, but time with nothing to do is not saved up. */
 	const int64_t slack_ns = 1000000, shortest_sleep_ns = 50000;
-	int64_t now = now_ns();
+	int64_t now = (int64_t)npf_now_ns(CLOCK_MONOTONIC);
 
 	if (pace->due_ns < now - slack_ns)
 		pace->due_ns = now - slack_ns;
 	pace->due_ns += (int64_t)ns;
 	if (pace->due_ns > now + shortest_sleep_ns) {
-		struct timespec due = { pace->due_ns / 1000000000, pace->due_ns % 1000000000 };
+		struct timespec due = npf_timespec_of(pace->due_ns);
 
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
 	}

@@ -49,7 +49,6 @@ struct pace {
 	int64_t due_ns;
 };
 
-int64_t now_ns(void);
 void pace_spend(struct pace *pace, double ns);
 
 #endif

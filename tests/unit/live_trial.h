@@ -3,6 +3,7 @@
 #ifndef TESTS_UNIT_LIVE_TRIAL_H
 #define TESTS_UNIT_LIVE_TRIAL_H
 
+#include "libnpf/clock.h"
 #include "tests/unit/live_tape.h"
 
 #include <time.h>
@@ -23,10 +24,7 @@ struct trial {
 
 static int64_t now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return (int64_t)npf_now_ns(CLOCK_REALTIME);
 }
 
 static void prepare(const struct trial *trial)

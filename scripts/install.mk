@@ -11,7 +11,7 @@ OBJCOPY ?= objcopy
 
 SONAME := libnpf.so.0
 SHARED := libnpf.so.$(VERSION)
-HEADERS := $(wildcard include/npf/*)
+HEADERS := $(wildcard include/npf/*.h include/npf/*.hpp)
 DOCS := $(wildcard docs/*.md)
 LIBRARIES := $(BUILD)/lib/$(SHARED) $(BUILD)/lib/libnpf.a
 

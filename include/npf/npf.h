@@ -15,7 +15,6 @@
 #include <npf/base.h>
 #include <npf/bpf.h>
 #include <npf/capture.h>
-#include <npf/digest.h>
 #include <npf/ebpf.h>
 #include <npf/fields.h>
 #include <npf/filter.h>

@@ -4,6 +4,8 @@
 #include "libnpf/archive/find.h"
 #include "libnpf/capture/reader.h"
 
+#include <npf/archive.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -8,7 +8,7 @@
 #include "libnpf/capture/section.h"
 #include "libnpf/capture/window.h"
 
-#include <npf/archive.h>
+#include <npf/private/parcel.h>
 
 /* All that a file says of a packet. */
 struct npf_record {

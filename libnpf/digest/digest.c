@@ -5,7 +5,7 @@
 #include "libnpf/digest/piece.h"
 #include "libnpf/stream/tracker.h"
 
-#include <npf/digest.h>
+#include <npf/private/digest.h>
 
 /* Past the headers: the byte that tells a keep-alive, and SCTP's ports. */
 #define PAYLOAD_KEPT 4

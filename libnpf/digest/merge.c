@@ -4,7 +4,7 @@
 #include "libnpf/digest/piece.h"
 #include "libnpf/stream/tracker.h"
 
-#include <npf/digest.h>
+#include <npf/private/digest.h>
 
 static const char *fault_of(const struct npf_merging *merging, const struct npf_piece_head *head,
 			    const u8 *piece, size_t size)

@@ -9,6 +9,8 @@
 #include "npfc/stop.h"
 #include "npfc/util.h"
 
+#include <npf/private/parcel.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>

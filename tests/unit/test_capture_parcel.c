@@ -2,6 +2,8 @@
 /* Batches that are packed by one reader and unpacked by another. */
 #include "tests/unit/capture_copy.h"
 
+#include <npf/private/parcel.h>
+
 struct relay {
 	struct sample dice;
 	struct npf_reader *source;

@@ -2,6 +2,8 @@
 /* A digest's options. tests/python/test_digests.py compares merged flows with one pass. */
 #include "tests/support/test.h"
 
+#include <npf/private/digest.h>
+
 static void takes_the_flags_that_a_tracker_takes(void **state)
 {
 	(void)state;

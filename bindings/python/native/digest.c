@@ -2,6 +2,8 @@
 /* A capture's digest, which one task on a cluster makes. */
 #include "bindings/python/native/file.h"
 
+#include <npf/private/digest.h>
+
 struct digest {
 	PyObject head;
 	PyObject *handle;

@@ -7,6 +7,8 @@
 #include "bindings/python/native/file.h"
 #include "bindings/python/native/tracker.h"
 
+#include <npf/private/digest.h>
+
 #include <netinet/in.h>
 
 /* A batch ends at about this many rows, or this much text or data. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Counting the flows of many captures on many machines. Include <npf/npf.h>. */
-#ifndef NPF_DIGEST_H
-#define NPF_DIGEST_H
+/* Counting flows on many machines, for npfilter.dask. This is neither installed nor exported. */
+#ifndef NPF_PRIVATE_DIGEST_H
+#define NPF_PRIVATE_DIGEST_H
 
 #include <npf/stream.h>
 
@@ -23,24 +23,22 @@ struct npf_digest_opts {
 	struct npf_filter *filter;
 };
 
-NPF_API int npf_digest_new(const struct npf_digest_opts *opts, struct npf_digest **digest,
-			   struct npf_diag *diag);
-NPF_API void npf_digest_free(struct npf_digest *digest);
+int npf_digest_new(const struct npf_digest_opts *opts, struct npf_digest **digest,
+		   struct npf_diag *diag);
+void npf_digest_free(struct npf_digest *digest);
 
 /* Take the reader's next batch. Returns as npf_reader_next() does, or -ENOMEM. */
-NPF_API int npf_digest_read(struct npf_digest *digest, struct npf_reader *reader,
-			    struct npf_diag *diag);
+int npf_digest_read(struct npf_digest *digest, struct npf_reader *reader, struct npf_diag *diag);
 
 /*
  * Take what a share has gathered, as a piece that stays valid until the next read, or the share's
  * next piece. Take a last one of each share at the end. Pieces are not for keeping: only the same
  * version of libnpf reads them.
  */
-NPF_API int npf_digest_take(struct npf_digest *digest, uint32_t share, const void **piece,
-			    size_t *size);
+int npf_digest_take(struct npf_digest *digest, uint32_t share, const void **piece, size_t *size);
 
 /* Take a share's next piece. Fails with -EBADMSG if it is damaged or out of turn. */
-NPF_API int npf_tracker_merge(struct npf_tracker *tracker, const void *piece, size_t size,
-			      struct npf_diag *diag);
+int npf_tracker_merge(struct npf_tracker *tracker, const void *piece, size_t size,
+		      struct npf_diag *diag);
 
 #endif

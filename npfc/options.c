@@ -161,10 +161,10 @@ int options_parse(struct options *options, enum command_bit command, const char 
 		.interfaces.words = calloc(count + 1, sizeof(char *)),
 		.follow.words = calloc(count + 1, sizeof(char *)),
 		.sets.words = calloc(count + 1, sizeof(char *)),
-		.overlaps.words = calloc(count + 1, sizeof(char *)),
+		.policies.words = calloc(count + 1, sizeof(char *)),
 	};
 	if (!options->expression.words || !options->inputs.words || !options->sets.words ||
-	    !options->overlaps.words || !options->follow.words || !options->interfaces.words)
+	    !options->policies.words || !options->follow.words || !options->interfaces.words)
 		return fail_memory();
 
 	while (!err && *parser.next) {
@@ -195,7 +195,7 @@ void options_free(struct options *options)
 	free(options->interfaces.words);
 	free(options->follow.words);
 	free(options->sets.words);
-	free(options->overlaps.words);
+	free(options->policies.words);
 }
 
 void options_help(enum command_bit command)

@@ -98,8 +98,8 @@ struct options {
 	const char *memory;
 	const char *cutoff;
 	const char *idle_timeout;
-	const char *tcp_timeout;
-	struct word_list overlaps;
+	const char *established_timeout;
+	struct word_list policies;
 	bool fast;
 	bool ignore_ids;
 	const char *format;

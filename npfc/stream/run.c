@@ -172,7 +172,7 @@ static void summarise(const struct npf_tracker_stats *stats)
 		note("%" PRIu64 " byte%s missing, in %" PRIu64 " gap%s", stats->gap_bytes,
 		     plural(stats->gap_bytes), stats->gaps, plural(stats->gaps));
 	if (stats->conflicts)
-		warning("%" PRIu64 " overlap%s with different data; --overlap chooses the copy",
+		warning("%" PRIu64 " overlap%s with different data; --policy chooses the copy",
 			stats->conflicts, plural(stats->conflicts));
 	if (stats->evicted_flows)
 		warning("%" PRIu64 " flow%s ended early for want of memory; --memory gives more",

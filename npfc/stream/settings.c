@@ -55,7 +55,7 @@ static int find_policy(const char *name)
 			return (int)i;
 		end = stpcpy(stpcpy(end, i ? ", " : ""), policies[i]);
 	}
-	return fail("--overlap: unknown policy '%s'; there are %s", name, known);
+	return fail("--policy: unknown policy '%s'; there are %s", name, known);
 }
 
 static int set_host_policy(struct npf_tracker *tracker, const char *word, size_t length,
@@ -71,7 +71,7 @@ static int set_host_policy(struct npf_tracker *tracker, const char *word, size_t
 	err = npf_member_parse(hosts, &member, &diag);
 	free(hosts);
 	if (err || npf_tracker_set_policy(tracker, &member, policy, &diag))
-		return fail("--overlap %s: %s", word, diag.message);
+		return fail("--policy %s: %s", word, diag.message);
 	return 0;
 }
 
@@ -86,7 +86,7 @@ static int set_policies(struct npf_tracker *tracker, const struct word_list *lis
 		if (policy < 0)
 			return -1;
 		if (!equals && has_default)
-			return fail("--overlap is given twice for all hosts");
+			return fail("--policy is given twice for all hosts");
 		has_default |= !equals;
 		if (equals ? set_host_policy(tracker, word, (size_t)(equals - word),
 					     (uint32_t)policy)
@@ -98,8 +98,8 @@ static int set_policies(struct npf_tracker *tracker, const struct word_list *lis
 
 static int configure(struct npf_tracker *tracker, const struct options *options)
 {
-	const char *tcp_timeout =
-		options->tcp_timeout ? options->tcp_timeout : options->idle_timeout;
+	const char *established_timeout =
+		options->established_timeout ? options->established_timeout : options->idle_timeout;
 	uint64_t cutoff;
 
 	if (options->cutoff && (parse_bytes("--cutoff", options->cutoff, &cutoff) ||
@@ -109,9 +109,10 @@ static int configure(struct npf_tracker *tracker, const struct options *options)
 		return -1;
 	if (set_timeout(tracker, NPF_SETTING_IDLE_TIMEOUT, "--idle-timeout",
 			options->idle_timeout) ||
-	    set_timeout(tracker, NPF_SETTING_ESTABLISHED_TIMEOUT, "--tcp-timeout", tcp_timeout))
+	    set_timeout(tracker, NPF_SETTING_ESTABLISHED_TIMEOUT, "--established-timeout",
+			established_timeout))
 		return -1;
-	return set_policies(tracker, &options->overlaps);
+	return set_policies(tracker, &options->policies);
 }
 
 int settings_memory(const struct options *options, uint64_t *bytes)

@@ -97,7 +97,7 @@ def test_reasons():
         ([], 2, 1),
         (["--idle-timeout", "0"], 1, 1),
         (["--idle-timeout", "30"], 2, 2),
-        (["--idle-timeout", "200", "--tcp-timeout", "30"], 1, 2),
+        (["--idle-timeout", "200", "--established-timeout", "30"], 1, 2),
     ],
 )
 def test_timeouts(words, udp, tcp):
@@ -216,7 +216,7 @@ def test_ipfix_stays_off_a_terminal():
         (["--memory", "512"], "at least 1m"),
         (["--memory", "99999999999999g"], "too large"),
         (["--idle-timeout", "1.5"], "--idle-timeout takes whole seconds"),
-        (["--tcp-timeout", "99999999999"], "--tcp-timeout takes whole seconds"),
+        (["--established-timeout", "99999999999"], "--established-timeout takes whole seconds"),
         (["--threads", "0"], "from 1 to 64"),
         (["tcp prot 80"], "prot"),
     ],

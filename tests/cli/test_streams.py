@@ -99,10 +99,10 @@ def test_cutoff(words, size):
 @pytest.mark.parametrize(
     ("words", "data"),
     [
-        (["--overlap", "first"], b"-old"),
-        (["--overlap", "last"], b"-new"),
-        (["--overlap", "first", "--overlap", f"{SERVER}=last"], b"-new"),
-        (["--overlap", "last", "--overlap", "192.0.2.0/24=first"], b"-new"),
+        (["--policy", "first"], b"-old"),
+        (["--policy", "last"], b"-new"),
+        (["--policy", "first", "--policy", f"{SERVER}=last"], b"-new"),
+        (["--policy", "last", "--policy", "192.0.2.0/24=first"], b"-new"),
         (["--fast"], b"old"),
     ],
 )
@@ -171,10 +171,10 @@ def test_all_before_damage_is_written():
         (["-o", "-"], "takes a folder"),
         (["-o", "in.pcap"], "in.pcap: Not a directory"),
         (["--count", "--cutoff", "10q"], "--cutoff takes"),
-        (["--count", "--overlap", "dos"], "unknown policy 'dos'; there are bsd, first"),
-        (["--count", "--overlap", "192.0.2.999=last"], "--overlap 192.0.2.999=last: "),
-        (["--count", "--overlap", "80=last"], "--overlap 80=last: "),
-        (["--count", "--overlap=last", "--overlap=first"], "twice"),
+        (["--count", "--policy", "dos"], "unknown policy 'dos'; there are bsd, first"),
+        (["--count", "--policy", "192.0.2.999=last"], "--policy 192.0.2.999=last: "),
+        (["--count", "--policy", "80=last"], "--policy 80=last: "),
+        (["--count", "--policy=last", "--policy=first"], "twice"),
     ],
 )
 def test_bad_options(words, message):

@@ -176,3 +176,12 @@ def test_deep_mode_is_refused():
 def test_npfc_starts_without_libbpf():
     libraries = tool("ldd", NPFC)
     assert b"libc.so" in libraries and b"libbpf" not in libraries and b"libelf" not in libraries
+
+
+def test_an_object_from_the_first_release_takes_updates(kernel):
+    """It was compiled from BAD, with 192.0.2.1 in the set."""
+    tool("bpftool", "prog", "load", Path(__file__).parents[1] / "surface/samples/xdp.o", PIN)
+    assert kept("xdp", "192.0.2.1", "192.0.2.2") == ["192.0.2.1"]
+    write("bad.txt", ["192.0.2.2"])
+    update(*BAD)
+    assert kept("xdp", "192.0.2.1", "192.0.2.2") == ["192.0.2.2"]

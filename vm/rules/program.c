@@ -131,7 +131,8 @@ static int join_families(struct npf_clock *clock, struct npf_rule *rule)
 				return -ENOMEM;
 			family->members++;
 		}
-		if (family->members <= LISTED_MEMBERS || namesakes(family, key) >= NPF_NAMESAKES_MAX)
+		if (family->members <= LISTED_MEMBERS ||
+		    namesakes(family, key) >= NPF_NAMESAKES_MAX)
 			rule->indexed = false;
 	}
 	return 0;

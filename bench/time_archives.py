@@ -157,7 +157,9 @@ def cluster_on(cores: list[int]) -> Iterator[None]:
     """A worker for each core. The scheduler has to share them."""
     os.sched_setaffinity(0, cores)
     with (
-        LocalCluster(n_workers=len(cores), threads_per_worker=1, dashboard_address=None) as cluster,
+        LocalCluster(
+            n_workers=len(cores), threads_per_worker=1, dashboard_address="127.0.0.1:0"
+        ) as cluster,
         Client(cluster),
     ):
         yield

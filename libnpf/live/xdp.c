@@ -23,7 +23,7 @@
 
 static void wake_driver(struct npf_xdp_inlet *inlet)
 {
-	atomic_thread_fence(memory_order_seq_cst);
+	__sync_synchronize();
 	if (npf_xsk_theirs(inlet->xsk.fill.flags) & XDP_RING_NEED_WAKEUP)
 		recv(inlet->xsk.fd, NULL, 0, MSG_DONTWAIT);
 }

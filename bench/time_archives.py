@@ -220,7 +220,7 @@ def describe(npfc: Path, archives: list[Archive]) -> None:
 
 
 def main() -> None:
-    parser = make_parser(__doc__, (), ["filter", "flows", "dask"], repetitions=3)
+    parser = make_parser(__doc__, (), ["filter", "flows", "dask"], repetitions=7)
     parser.add_argument("--shrink", type=positive, default=1, help="divide the traces by this")
     options = parser.parse_args()
     others = os.sched_getaffinity(0) - {options.core}

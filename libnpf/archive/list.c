@@ -3,6 +3,7 @@
 #include "libnpf/abi.h"
 #include "libnpf/archive/find.h"
 #include "libnpf/capture/reader.h"
+#include "libnpf/thread.h"
 
 #include <npf/archive.h>
 
@@ -10,7 +11,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,17 +55,13 @@ static void date_all(struct npf_finds *finds)
 {
 	struct dating dating = { finds, 0 };
 	pthread_t helpers[HELPERS_MAX];
-	sigset_t all, before;
 	size_t count = 0, spare;
 	cpu_set_t cpus;
 
 	spare = sched_getaffinity(0, sizeof(cpus), &cpus) ? 0 : (size_t)CPU_COUNT(&cpus) - 1;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	while (count < HELPERS_MAX && count < spare && count < finds->count / FILES_PER_HELPER &&
-	       !pthread_create(&helpers[count], NULL, date_some, &dating))
+	       !npf_thread_start(&helpers[count], date_some, &dating))
 		count++;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	date_some(&dating);
 	for (size_t i = 0; i < count; i++)
 		pthread_join(helpers[i], NULL);

@@ -63,19 +63,6 @@ static size_t pack_interfaces(const struct npf_reader *reader, uint8_t *out)
 	return size;
 }
 
-/* One copy for each run of neighbours. */
-static void pack_records(const struct npf_reader *reader, uint64_t mask, uint8_t *out)
-{
-	uint64_t firsts = mask & ~(mask << 1), lasts = mask & ~(mask >> 1);
-
-	for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
-		const uint8_t *from = npf_reader_boundary(reader, __builtin_ctzll(firsts));
-		const uint8_t *to = npf_reader_boundary(reader, __builtin_ctzll(lasts) + 1);
-
-		out = mempcpy(out, from, (size_t)(to - from));
-	}
-}
-
 /* Returns their number, and adds their size and that of their records to `*size`. */
 static uint32_t make_labels(const struct npf_reader *reader, uint64_t mask, struct label *labels,
 			    size_t *size)
@@ -137,7 +124,7 @@ int npf_reader_pack(struct npf_reader *reader, uint64_t mask, void *to, size_t r
 	pack_head(reader, mask, parcel);
 	parcel->packed = packed;
 	memcpy(lengths_of(parcel), reader->batch.len, count * sizeof(uint32_t));
-	pack_records(reader, mask, mempcpy(labels_of(parcel), labels, packed * sizeof(*labels)));
+	npf_reader_copy(reader, mask, mempcpy(labels_of(parcel), labels, packed * sizeof(*labels)));
 	if (!npf_map_intact(&reader->input))
 		return npf_reader_fail_lost(reader, diag);
 	reader->parcels.serial = reader->section.serial;

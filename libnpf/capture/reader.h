@@ -95,6 +95,25 @@ static inline const uint8_t *npf_reader_boundary(const struct npf_reader *reader
 					   : reader->input.pos;
 }
 
+/* Append these packets' records as they are, with one copy for each run of neighbours. */
+static inline uint8_t *npf_reader_copy(const struct npf_reader *reader, uint64_t mask, uint8_t *out)
+{
+	uint64_t firsts = mask & ~(mask << 1), lasts = mask & ~(mask >> 1);
+
+	/* All of a parcel's are one run. */
+	if (reader->parcels.next && mask && mask == ~reader->parcels.absent) {
+		firsts &= -firsts;
+		lasts = (uint64_t)1 << (63 - __builtin_clzll(mask));
+	}
+	for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
+		const uint8_t *from = npf_reader_boundary(reader, __builtin_ctzll(firsts));
+		const uint8_t *to = npf_reader_boundary(reader, __builtin_ctzll(lasts) + 1);
+
+		out = mempcpy(out, from, (size_t)(to - from));
+	}
+	return out;
+}
+
 static inline void npf_reader_record(const struct npf_reader *reader, uint32_t index,
 				     struct npf_record *record)
 {

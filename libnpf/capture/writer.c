@@ -94,21 +94,6 @@ static bool can_copy_raw(const struct npf_writer *writer, const struct npf_reade
 	return longest <= snaplen && writer->emitter->takes_raw(writer, reader, longest);
 }
 
-/* One copy for each run of neighbours. */
-static void copy_raw(struct npf_writer *writer, const struct npf_reader *reader, uint64_t mask)
-{
-	uint64_t firsts = mask & ~(mask << 1), lasts = mask & ~(mask >> 1);
-	uint8_t *out = writer->output.pos;
-
-	for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
-		const uint8_t *from = npf_reader_boundary(reader, __builtin_ctzll(firsts));
-		const uint8_t *to = npf_reader_boundary(reader, __builtin_ctzll(lasts) + 1);
-
-		out = mempcpy(out, from, (size_t)(to - from));
-	}
-	writer->output.pos = out;
-}
-
 /* These have headers in the byte order of their file, which is only converted for NULL. */
 static bool has_host_order_headers(uint32_t linktype)
 {
@@ -184,7 +169,7 @@ int npf_writer_copy(struct npf_writer *writer, const struct npf_reader *reader, 
 
 	mark = out->pos;
 	if (can_copy_raw(writer, reader, snaplen))
-		copy_raw(writer, reader, mask);
+		out->pos = npf_reader_copy(reader, mask, out->pos);
 	else
 		err = convert(writer, reader, mask, snaplen, diag);
 	if (!npf_map_intact(in)) {

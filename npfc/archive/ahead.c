@@ -24,7 +24,7 @@
 #define SILENCE_MAX 16384
 /* For the standard streams, the outputs, and a file that the main thread reads. */
 #define DESCRIPTORS_KEPT 12
-#define PREFETCH_SIZE 1024
+#define PREFETCH_SIZE 4096
 #define CACHE_LINE 64
 
 /* In a chunk. The note follows, and then the parcel. */

@@ -10,7 +10,7 @@
  * this process. Returns its size, a multiple of 8, as its address must be. If that is more than
  * `room`, nothing is done. Fails with -EIO if a mapped file has lost the batch.
  */
-int npf_reader_pack(struct npf_reader *reader, uint64_t mask, void *parcel, size_t room,
+int npf_reader_pack(struct npf_reader *reader, uint64_t mask, void *to, size_t room,
 		    struct npf_diag *diag);
 
 /*

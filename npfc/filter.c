@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/archive/judge.h"
 #include "npfc/commands.h"
+#include "npfc/files.h"
 #include "npfc/follow.h"
 #include "npfc/guard.h"
 #include "npfc/job.h"
@@ -76,40 +77,22 @@ static int start(struct job *job, const struct npf_reader *reader)
 	return options->flush_batches ? output_flush(&job->output) : 0;
 }
 
-static void read_ahead(struct job *job, struct input *input)
+static int start_files(void *context, const struct npf_reader *reader)
 {
-	struct ahead_plan plan = {
-		.totals = &job->totals,
-		.threads = (uint32_t)job->options->threads,
-		/* A follower has to see every packet. */
-		.make_sieve = job->follower ? NULL : judge_new,
-		.context = job,
-	};
+	struct job *job = context;
 
+	if (start(job, reader))
+		return -1;
 	judges_allow(job, job->expression.linktype);
-	ahead_start(&job->inputs, input, &plan);
+	return 0;
 }
 
-static int filter_file(struct job *job)
+static int scan_file(void *context, struct input *input)
 {
-	bool started = job->expression.filter;
-	struct input input;
-	int err;
+	struct job *job = context;
 
-	if (input_open(&input, &job->inputs, job->totals.file)) {
-		job->input_failed = true;
-		/* A mistyped first name must not cost what the output file holds. */
-		return !started && writes_files(job->options) ? -1 : 0;
-	}
-	err = started ? 0 : start(job, input.reader);
 	job->sampler = sampler_for_file(job->totals.file);
-	if (!err && !started)
-		read_ahead(job, &input);
-	if (!err)
-		err = job_scan(job, &input);
-	job->input_failed |= input.failed;
-	input_close(&input);
-	return err;
+	return job_scan(job, input);
 }
 
 static void report(const struct job *job)
@@ -135,8 +118,10 @@ static void report(const struct job *job)
 	}
 }
 
-static int finish(struct job *job, int err)
+static int finish(void *context, int err)
 {
+	struct job *job = context;
+
 	err |= output_close(&job->output);
 	err |= split_close(&job->split);
 	err |= lines_flush();
@@ -148,18 +133,22 @@ static int finish(struct job *job, int err)
 
 static int filter_files(struct job *job)
 {
-	struct totals *totals = &job->totals;
-	int err = 0;
+	struct files_plan plan = {
+		.ahead = {
+			.totals = &job->totals,
+			.threads = (uint32_t)job->options->threads,
+			/* A follower has to see every packet. */
+			.make_sieve = job->follower ? NULL : judge_new,
+			.context = job,
+		},
+		.writes_files = writes_files(job->options),
+		.start = start_files,
+		.scan = scan_file,
+		.done = job_done,
+		.finish = finish,
+	};
 
-	totals->files = job->inputs.paths.count;
-	for (; !err && totals->file < totals->files && !job_done(job) && !stop_requested;
-	     totals->file++)
-		err = filter_file(job);
-	err = finish(job, err);
-	if (stop_requested)
-		return fail("interrupted after %" PRIu64 " packet%s", totals->packets,
-			    plural(totals->packets));
-	return job->input_failed ? -1 : err;
+	return files_read(&job->inputs, &plan);
 }
 
 /* The table of rules and the filter change between the same two batches. */

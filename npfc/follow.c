@@ -45,7 +45,7 @@ int follow_flags(const struct options *options, uint32_t *flags)
 			return -1;
 	}
 	if (options->deep && !options->no_tunnels)
-		*flags |= NPF_FOLLOW_IN_TUNNELS;
+		*flags |= NPF_FOLLOW_DEEP;
 	return 0;
 }
 

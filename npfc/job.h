@@ -28,18 +28,17 @@ struct job {
 	struct sampler sampler;
 	bool prints_packets;
 	bool flushes_lines;
-	bool input_failed; /* which does not stop the run */
-	bool broken;	   /* another queue has failed to write */
+	bool broken; /* another queue has failed to write */
 
 	/* Workers read these, so they keep away from what changes with each batch. */
 	_Alignas(64) _Atomic uint64_t hidden; /* the number of the first that was found, or 0 */
 	_Atomic uint32_t linktypes[JOB_LINKTYPES_MAX]; /* on which they may match, each plus 1 */
 };
 
-/* Whether the job wants no more packets. */
-bool job_done(const struct job *job);
+/* Whether the job, which is the `context` here and below, wants no more packets. */
+bool job_done(const void *context);
 
-/* Take the packets of a file or of a queue. `context` is a struct job. */
+/* Take the packets of a file or of a queue. */
 int job_scan(void *context, struct input *input);
 
 #endif

@@ -4,9 +4,12 @@
 #include "npfc/follow.h"
 #include "npfc/job.h"
 #include "npfc/lines.h"
+#include "npfc/live/ticker.h"
 #include "npfc/message.h"
 #include "npfc/stop.h"
 #include "npfc/summary.h"
+
+#include <npf/private/hidden.h>
 
 #include <errno.h>
 
@@ -75,8 +78,10 @@ static int deliver_to_rules(struct job *job, struct input *input, const struct n
 	return job->options->split ? split_write(&job->split, input) : 0;
 }
 
-bool job_done(const struct job *job)
+bool job_done(const void *context)
 {
+	const struct job *job = context;
+
 	return job->totals.matches == job->match_limit || job->output.finished;
 }
 

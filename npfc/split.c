@@ -9,6 +9,8 @@
 #include "npfc/guard.h"
 #include "npfc/message.h"
 
+#include <npf/private/hold.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -67,7 +67,7 @@ bool http_row(struct rows *rows, const struct npf_stream_info *info,
 	row_number(rows, info->flow);
 	text_cell(rows, request ? &request->method : NULL);
 	text_cell(rows, npf_http_value(request, "Host"));
-	text_cell(rows, request ? &request->target : NULL);
+	text_cell(rows, request ? &request->uri : NULL);
 	row_number_if(rows, response, response ? response->status : 0);
 	text_cell(rows, npf_http_value(request, "User-Agent"));
 	text_cell(rows, npf_http_value(response, "Content-Type"));

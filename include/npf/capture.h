@@ -98,8 +98,6 @@ NPF_API void npf_reader_close(struct npf_reader *reader);
 enum {
 	/* Write pcap with nanosecond times even if the first input has microseconds, or is live. */
 	NPF_WRITE_NANO = 1 << 0,
-	/* Ignore the descriptor, and keep the output in memory until npf_writer_drain(). */
-	NPF_WRITE_HOLD = 1 << 1,
 };
 
 struct npf_writer_opts {
@@ -145,13 +143,7 @@ NPF_API uint64_t npf_writer_size(const struct npf_writer *writer);
 /* Write all that is buffered. */
 NPF_API int npf_writer_flush(struct npf_writer *writer, struct npf_diag *diag);
 
-/*
- * With NPF_WRITE_HOLD, write what is held to its place in a regular file, which starts with the
- * capture, and free that memory. So any number of writers can take turns with one descriptor.
- */
-NPF_API int npf_writer_drain(struct npf_writer *writer, int fd, struct npf_diag *diag);
-
-/* Flush, and free the writer whether or not that fails. What NPF_WRITE_HOLD holds is dropped. */
+/* Flush, and free the writer whether or not that fails. */
 NPF_API int npf_writer_close(struct npf_writer *writer, struct npf_diag *diag);
 
 #endif

@@ -22,7 +22,7 @@ typedef uint64_t npf_rule_t;
 
 enum {
 	/* Count packets and bytes per rule. */
-	NPF_FILTER_COUNT = 1 << 0,
+	NPF_FILTER_COUNTERS = 1 << 0,
 	/* Expressions test the innermost headers, behind tags, tunnels and IPv6 extensions. */
 	NPF_FILTER_DEEP = 1 << 1,
 	/* With that: stop at the outer IP header. */
@@ -95,13 +95,6 @@ NPF_API int npf_match(struct npf_filter *filter, uint32_t linktype, const void *
 /* Store the mask of the packets that are kept. */
 NPF_API int npf_match_batch(struct npf_filter *filter, const struct npf_batch *batch,
 			    uint64_t *matches);
-
-/*
- * Store the mask of the packets with a tag or tunnel that only deep mode would see into, and that
- * an expression of this filter does not name. It costs more than matching, so ask about a sample.
- */
-NPF_API int npf_filter_hidden(struct npf_filter *filter, const struct npf_batch *batch,
-			      uint64_t *packets);
 
 enum {
 	NPF_ACTION_DROP = 1 << 0,

@@ -15,8 +15,8 @@ enum {
 	NPF_FOLLOW_FRAGMENTS = 1 << 1,
 	/* The rest of a kept packet's flow, both ways, with its fragments. */
 	NPF_FOLLOW_CONNECTION = 1 << 2,
-	/* Go by the innermost headers, as NPF_FILTER_DEEP does. Tags are always seen through. */
-	NPF_FOLLOW_IN_TUNNELS = 1 << 3,
+	/* Go into tunnels, for a deep filter that does. Tags are always seen through. */
+	NPF_FOLLOW_DEEP = 1 << 3,
 };
 
 struct npf_follower_opts {

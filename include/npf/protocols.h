@@ -53,8 +53,8 @@ struct npf_http_message {
 	size_t size;
 	uint64_t number; /* of the packet with which it began to be delivered */
 	int64_t time_ns;
-	struct npf_text method, target; /* of a request */
-	uint16_t status;		/* of a response */
+	struct npf_text method, uri; /* of a request */
+	uint16_t status;	     /* of a response */
 	uint8_t major, minor;
 	uint32_t flags; /* NPF_HTTP_ */
 	const struct npf_http_field *fields;
@@ -127,7 +127,10 @@ struct npf_dns_record {
 NPF_API int npf_dns_attach(struct npf_tracker *tracker, const struct npf_parser_opts *opts,
 			   struct npf_diag *diag);
 
-/* Read the next question or record. Returns 1, 0 after the last, or -EBADMSG. */
+/*
+ * Read the next question or record. Returns 1, 0 after the last, -EBADMSG at damage, or -EINVAL if
+ * a size is not set.
+ */
 NPF_API int npf_dns_next(const struct npf_dns_message *message, struct npf_dns_record *record);
 
 /* The most text of an FTP command or reply, in bytes. The rest is left out. */

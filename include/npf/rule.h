@@ -42,7 +42,7 @@ NPF_API int npf_rule_load(struct npf_filter *filter, int fd, struct npf_diag *di
 
 struct npf_rule_info {
 	size_t size;
-	uint64_t packets, bytes; /* with NPF_FILTER_COUNT; bytes on the wire */
+	uint64_t packets, bytes; /* with NPF_FILTER_COUNTERS; bytes on the wire */
 	int32_t tests;		 /* in a Pass; -1 for any other rule */
 	char name[NPF_NAME_MAX + 4];
 };

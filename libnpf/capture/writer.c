@@ -4,6 +4,8 @@
 #include "libnpf/abi.h"
 #include "libnpf/capture/map.h"
 
+#include <npf/private/hold.h>
+
 #include <errno.h>
 #include <stdlib.h>
 

@@ -5,6 +5,8 @@
 #include "vm/link_types.h"
 #include "vm/walk.h"
 
+#include <npf/private/hidden.h>
+
 /* A file of rules could otherwise draw a warning for each. */
 #define WARNINGS_PER_EDIT 20
 

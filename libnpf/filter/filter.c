@@ -7,7 +7,7 @@
 #include <stdarg.h>
 
 #define KNOWN_FLAGS \
-	(NPF_FILTER_COUNT | NPF_FILTER_DEEP | NPF_FILTER_NO_TUNNELS | NPF_FILTER_LINKTYPE)
+	(NPF_FILTER_COUNTERS | NPF_FILTER_DEEP | NPF_FILTER_NO_TUNNELS | NPF_FILTER_LINKTYPE)
 
 void npf_warn(struct npf_filter *filter, const char *format, ...)
 {

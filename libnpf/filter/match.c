@@ -85,7 +85,7 @@ NPF_INLINE void run(struct npf_filter *filter, struct npf_target *target,
 
 static bool counts(const struct npf_filter *filter)
 {
-	return filter->opts.flags & NPF_FILTER_COUNT;
+	return filter->opts.flags & NPF_FILTER_COUNTERS;
 }
 
 static bool needs_rules(const struct npf_filter *filter, const struct npf_target *target)

@@ -39,7 +39,7 @@ int npf_follower_new(const struct npf_follower_opts *opts, struct npf_follower *
 
 	if (err)
 		return err;
-	if (!(ours.flags & KINDS) || ours.flags & ~(KINDS | NPF_FOLLOW_IN_TUNNELS))
+	if (!(ours.flags & KINDS) || ours.flags & ~(KINDS | NPF_FOLLOW_DEEP))
 		return npf_fail(diag, -EINVAL, 0, "the flags %#x are unknown, or follow nothing",
 				ours.flags);
 	made = calloc(1, sizeof(*made));
@@ -52,7 +52,7 @@ int npf_follower_new(const struct npf_follower_opts *opts, struct npf_follower *
 	for (size_t i = 0; i < MEMOS; i++)
 		npf_memo_init(&made->memos[i]);
 	if (ours.flags & NPF_FOLLOW_FTP)
-		err = npf_transfers_new(ours.flags & NPF_FOLLOW_IN_TUNNELS, &made->transfers, diag);
+		err = npf_transfers_new(ours.flags & NPF_FOLLOW_DEEP, &made->transfers, diag);
 	if (err)
 		npf_follower_free(made);
 	else
@@ -142,7 +142,7 @@ static int follow_packet(struct npf_follower *follower, const struct npf_batch *
 			npf_memo_expire(&follower->memos[i], now);
 	}
 	npf_follow_read(batch->data[index], batch->caplen[index], batch->linktype,
-			follower->flags & NPF_FOLLOW_IN_TUNNELS, &packet);
+			follower->flags & NPF_FOLLOW_DEEP, &packet);
 	for (u32 i = 0; i < packet.fragment_count && kept >= 0; i++) {
 		if (!packet.fragments[i].first)
 			kept = follow_later_fragment(follower, &packet.fragments[i].datagram, now,

@@ -29,7 +29,7 @@ static bool may_be_direct(const struct npf_filter *filter, const struct npf_targ
 {
 	const struct npf_native *native = target->jit.native;
 
-	return native && !native->plan.set_count && !(filter->opts.flags & NPF_FILTER_COUNT) &&
+	return native && !native->plan.set_count && !(filter->opts.flags & NPF_FILTER_COUNTERS) &&
 	       !npf_native_needs_more(native, &target->program, NPF_NEWEST);
 }
 

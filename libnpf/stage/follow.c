@@ -128,7 +128,7 @@ static int emit(struct npf_stage *stage, const struct npf_gate_opts *opts,
 	u32 pass = npf_ebpf_labels(f, 4), drop = pass + 1, judge = pass + 2, opaque = pass + 3;
 
 	npf_peek_ip(f, opts, judge, opaque);
-	if (opts->follow & NPF_FOLLOW_IN_TUNNELS)
+	if (opts->follow & NPF_FOLLOW_DEEP)
 		when_tunnel(f, opts, opaque);
 	if (learns) {
 		open_table(f, follow);

@@ -5,6 +5,8 @@
  */
 #include "npfc/archive/judge.h"
 
+#include <npf/private/hidden.h>
+
 #include <stdlib.h>
 #include <string.h>
 

@@ -12,9 +12,6 @@
 #include "npfc/live/user.h"
 #include "npfc/number.h"
 
-/* How often a reader gets to flush and to let time pass, with or without packets. */
-#define TICK_MS 200
-
 struct capture {
 	const struct options *options;
 	struct npf_live *live; /* NULL unless it is open */
@@ -70,17 +67,5 @@ int capture_fail(struct capture *capture, const struct npf_diag *diag);
 int capture_close(struct capture *capture);
 
 void capture_free(struct capture *capture);
-
-/* The clock of one queue. It starts zeroed. */
-struct ticker {
-	int64_t due_ns;
-	int64_t asked_ns; /* when the reader was last asked for packets, by the wall clock */
-	int64_t time_ns;  /* the queue has delivered its packets up to about this time */
-};
-
-/* Call it with each result of the queue's reader. Returns whether a tick is due. */
-bool ticker_step(struct ticker *ticker, const struct input *input, int count);
-
-int64_t clock_ns(clockid_t clock);
 
 #endif

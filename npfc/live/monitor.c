@@ -2,6 +2,7 @@
 #include "npfc/live/monitor.h"
 
 #include "npfc/live/capture.h"
+#include "npfc/live/ticker.h"
 #include "npfc/message.h"
 
 #include <signal.h>

@@ -2,6 +2,7 @@
 #include "npfc/live/stats.h"
 
 #include "npfc/live/capture.h"
+#include "npfc/live/ticker.h"
 #include "npfc/message.h"
 #include "npfc/util.h"
 

@@ -38,10 +38,10 @@ static void make_name(struct body *body, const struct npf_http_message *request)
 	char *to = body->name + snprintf(body->name, BODY_NAME_SIZE, "%" PRIu64 "-%" PRIu64 "-%s",
 					 body->key.flow, body->key.exchange,
 					 body->key.response ? "response" : "request");
-	const char *path = request ? request->target.data : "";
+	const char *path = request ? request->uri.data : "";
 	size_t start, end = 0;
 
-	while (request && end < request->target.length && path[end] != '?' && path[end] != '#')
+	while (request && end < request->uri.length && path[end] != '?' && path[end] != '#')
 		end++;
 	for (start = end; start && end - start < HINT_MAX && path[start - 1] != '/';)
 		start--;

@@ -85,7 +85,7 @@ int command_flows(const struct options *options)
 		return fail("-o and --collector cannot be used together");
 	if (options->collector && !job.exports)
 		return fail("a collector takes IPFIX, not '%s'", options->format);
-	if (!job.exports && table_check(options))
+	if (!job.exports && table_check(options, true))
 		return -1;
 	return stream_run(options, &command, &job);
 }

@@ -234,7 +234,7 @@ int command_grep(const struct options *options)
 		return devices_list(options);
 	if (!options->patterns)
 		return fail("no patterns to search for; give -f FILE, with one a line");
-	if (table_check(options))
+	if (table_check(options, false))
 		return -1;
 	err = patterns_read(&job.patterns, options);
 	if (!err)

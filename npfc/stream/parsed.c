@@ -78,7 +78,7 @@ int parsed_run(const struct options *options, const struct parsed_command *comma
 	struct job job = { .options = options, .command = command, .folder = -1 };
 	int err;
 
-	if (table_check(options))
+	if (table_check(options, false))
 		return -1;
 	job.workers = calloc(stream_workers(options), sizeof(*job.workers));
 	if (!job.workers)

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "npfc/stream/run.h"
 
-#include "npfc/archive/ahead.h"
 #include "npfc/expression.h"
+#include "npfc/files.h"
 #include "npfc/guard.h"
 #include "npfc/live/capture.h"
 #include "npfc/live/devices.h"
+#include "npfc/live/ticker.h"
 #include "npfc/message.h"
 #include "npfc/progress.h"
 #include "npfc/stop.h"
@@ -25,7 +26,6 @@ struct run {
 	struct totals totals;
 	uint64_t limit; /* of packets */
 	bool started;
-	bool input_failed; /* which does not stop the run */
 };
 
 int stream_attach(struct npf_tracker *tracker, const struct npf_module *module)
@@ -36,8 +36,9 @@ int stream_attach(struct npf_tracker *tracker, const struct npf_module *module)
 	return number < 0 ? fail("%s", diag.message) : number;
 }
 
-static int start(struct run *run, const struct npf_reader *reader)
+static int start(void *context, const struct npf_reader *reader)
 {
+	struct run *run = context;
 	bool keeps_all = expression_keeps_all(&run->expression);
 
 	if (expression_compile(&run->expression, reader) || capture_as_user(&run->capture))
@@ -135,28 +136,6 @@ static int scan(void *context, struct input *input)
 	return 0;
 }
 
-static int read_file(struct run *run)
-{
-	struct ahead_plan plan = { .totals = &run->totals };
-	bool started = run->started;
-	struct input input;
-	int err;
-
-	if (input_open(&input, &run->inputs, run->totals.file)) {
-		run->input_failed = true;
-		/* A mistyped first name must not cost what the output holds. */
-		return !started && run->options.output ? -1 : 0;
-	}
-	err = started ? 0 : start(run, input.reader);
-	if (!err && !started)
-		ahead_start(&run->inputs, &input, &plan);
-	if (!err)
-		err = scan(run, &input);
-	run->input_failed |= input.failed;
-	input_close(&input);
-	return err;
-}
-
 static void summarise(const struct npf_tracker_stats *stats)
 {
 	uint64_t skipped = stats->packets - stats->delivered;
@@ -179,13 +158,15 @@ static void summarise(const struct npf_tracker_stats *stats)
 			stats->evicted_flows, plural(stats->evicted_flows));
 }
 
-static int finish(struct run *run, int err)
+static int finish(void *context, int err)
 {
 	struct npf_tracker_stats stats = { .size = sizeof(stats) };
+	struct run *run = context;
+	int close_err;
 
 	if (!err)
 		err = check_tracker(npf_tracker_finish(run->tracker)) ? -1 : 0;
-	run->input_failed |= capture_close(&run->capture);
+	close_err = capture_close(&run->capture);
 	if (!run->started)
 		return -1;
 	npf_tracker_get_stats(run->tracker, NPF_ALL_WORKERS, &stats);
@@ -195,24 +176,28 @@ static int finish(struct run *run, int err)
 	err |= run->command->finish(run->context, !err);
 	if (!err)
 		summarise(&stats);
-	return run->input_failed ? -1 : err;
+	return close_err ? -1 : err;
+}
+
+static bool done(const void *context)
+{
+	const struct run *run = context;
+
+	return run->totals.packets >= run->limit;
 }
 
 static int read_files(struct run *run)
 {
-	struct totals *totals = &run->totals;
-	int err = 0;
+	struct files_plan plan = {
+		.ahead = { .totals = &run->totals, .context = run },
+		.writes_files = run->options.output,
+		.start = start,
+		.scan = scan,
+		.done = done,
+		.finish = finish,
+	};
 
-	totals->files = run->inputs.paths.count;
-	for (; !err && totals->file < totals->files && totals->packets < run->limit &&
-	       !stop_requested;
-	     totals->file++)
-		err = read_file(run);
-	err = finish(run, err);
-	if (stop_requested)
-		return fail("interrupted after %" PRIu64 " packet%s", totals->packets,
-			    plural(totals->packets));
-	return err;
+	return files_read(&run->inputs, &plan);
 }
 
 static int reload(void *expression)

@@ -24,14 +24,14 @@ struct table {
 
 static bool wants_json(const struct options *options)
 {
-	return options->format &&
-	       (!strcmp(options->format, "json") || !strcmp(options->format, "jsonl"));
+	return options->format && !strcmp(options->format, "json");
 }
 
-int table_check(const struct options *options)
+int table_check(const struct options *options, bool has_ipfix)
 {
 	if (options->format && strcmp(options->format, "csv") && !wants_json(options))
-		return fail("unknown format '%s'; --help lists them", options->format);
+		return fail("unknown format '%s'; there are %s", options->format,
+			    has_ipfix ? "csv, json and ipfix" : "csv and json");
 	return 0;
 }
 

@@ -12,8 +12,8 @@
 
 struct table;
 
-/* Check --format, before anything is read. */
-int table_check(const struct options *options);
+/* Check --format, before anything is read. `has_ipfix` is for the message. */
+int table_check(const struct options *options, bool has_ipfix);
 
 /* Open `path`, or standard output for NULL, and write the heading. Returns NULL after a message. */
 struct table *table_open(const struct options *options, const char *path,

@@ -9,6 +9,9 @@
 /* No name needs more pointers than it can have labels. */
 #define POINTERS_MAX 127
 
+/* Not the struct's sizeof, which would refuse older callers once it has grown. */
+#define SIZE_WITH(pointer, field) (offsetof(typeof(*(pointer)), field) + sizeof((pointer)->field))
+
 static char *put_label(char *to, const uint8_t *label, uint32_t length)
 {
 	static const bool special[UINT8_MAX + 1] = { ['.'] = 1, ['\\'] = 1, ['"'] = 1, ['('] = 1,
@@ -101,7 +104,7 @@ int npf_dns_next(const struct npf_dns_message *message, struct npf_dns_record *r
 	uint32_t section = NPF_DNS_QUESTION, index, at, fixed;
 	const uint8_t *fields;
 
-	if (record->size < sizeof(*record))
+	if (message->size < SIZE_WITH(message, counts) || record->size < SIZE_WITH(record, text))
 		return -EINVAL;
 	if (message->length < NS_HFIXEDSZ)
 		return -EBADMSG;

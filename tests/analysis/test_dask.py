@@ -87,6 +87,7 @@ def test_another_file_system_and_the_order_of_time(client):
     assert npfilter.dask.flows(f"zip://out*::{Path('ring.zip').resolve()}") == sequential(files)
 
 
+@pytest.mark.filterwarnings("ignore::npfilter.SkipWarning")
 def test_a_time_window(client):
     packets = timed([packet.data for packet in tangle(2, 3000)], SECOND)
     files = rotate(packets, 5, folder="ring")
@@ -96,6 +97,17 @@ def test_a_time_window(client):
     done = npfilter.dask.filter("ring", output="out", **window)
     assert [packet for file in done.files for packet in load(file)] == packets[first : first + 700]
     assert all(map(load, done.files))
+
+
+def test_skipping_draws_a_warning_and_can_be_turned_off(client):
+    slow = timed([packet.data for packet in traffic(6000, size=200)], SECOND)
+    stray = slow[-1]
+    files = [save("a", pcap([*slow[:300], stray, *slow[301:3000]])), save("b", pcap(slow[3000:]))]
+    with pytest.warns(npfilter.SkipWarning, match="skipped 1 of 2"):
+        assert npfilter.dask.filter(files, since=stray.time).count == 1
+    with pytest.warns(npfilter.SkipWarning, match="skipped 1 of 2"):
+        npfilter.dask.flows(files, since=stray.time)
+    assert npfilter.dask.filter(files, since=stray.time, skip=False).count == 2
 
 
 def test_damage_is_named_and_costs_no_other_results(client, files):
@@ -125,6 +137,7 @@ def test_local_names_mean_what_they_do_to_tables(client, monkeypatch, name):
 
 
 @pytest.mark.filterwarnings("ignore::npfilter.CaptureWarning")
+@pytest.mark.filterwarnings("ignore::npfilter.SkipWarning")
 @pytest.mark.parametrize("since", [None, START + 900 * SECOND])
 def test_npfc_tables_and_dask_agree_on_an_untidy_folder(client, since):
     packets = timed([packet.data for packet in tangle(2, 3000)], SECOND)

@@ -3,6 +3,8 @@
 
 #include "tests/support/recorder.h"
 
+#include <npf/private/hold.h>
+
 #include <unistd.h>
 
 enum {

@@ -20,8 +20,7 @@ static void follow_tape(void)
 {
 	const struct npf_follower_opts opts = { sizeof(opts),
 						NPF_FOLLOW_FTP | NPF_FOLLOW_FRAGMENTS |
-							NPF_FOLLOW_CONNECTION |
-							NPF_FOLLOW_IN_TUNNELS,
+							NPF_FOLLOW_CONNECTION | NPF_FOLLOW_DEEP,
 						4 };
 	struct npf_batch batch = packets_batch(&tape.packets, 0, NPF_BATCH_MAX);
 	struct npf_follower *follower;

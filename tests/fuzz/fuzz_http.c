@@ -9,7 +9,7 @@ static void note_message(struct notes *notes, const struct npf_http_message *mes
 	assert_in_range(message->field_count, 0, NPF_HTTP_FIELDS_MAX);
 	notes_add(notes, &message->status, sizeof(message->status));
 	notes_add(notes, message->method.data, message->method.length);
-	notes_add(notes, message->target.data, message->target.length);
+	notes_add(notes, message->uri.data, message->uri.length);
 	for (size_t i = 0; i < message->field_count; i++) {
 		notes_add(notes, message->fields[i].name.data, message->fields[i].name.length);
 		notes_add(notes, message->fields[i].value.data, message->fields[i].value.length);

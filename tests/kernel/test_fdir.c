@@ -234,9 +234,9 @@ TEST(a_stream_is_dropped_until_its_timeout)
 
 TEST(a_live_flow_is_dropped_and_marked)
 {
-	pid_t pid = start_until(
-		"exec $NPFC flows -i fdir0 -Q in --fdir --format jsonl >/run/fdir.flows",
-		"listening on");
+	pid_t pid =
+		start_until("exec $NPFC flows -i fdir0 -Q in --fdir --format json >/run/fdir.flows",
+			    "listening on");
 	struct talk talk = talk_to(53, 1);
 
 	send_udp(&talk, CLIENT, "x");

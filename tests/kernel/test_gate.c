@@ -106,7 +106,7 @@ static void following(void **state)
 	struct npf_filter *filter = filter_of("port 53", ((struct setup *)*state)->linktype, 0);
 	struct bench bench;
 
-	open_as(&bench, state, NPF_FOLLOW_CONNECTION | NPF_FOLLOW_FTP | NPF_FOLLOW_IN_TUNNELS);
+	open_as(&bench, state, NPF_FOLLOW_CONNECTION | NPF_FOLLOW_FTP | NPF_FOLLOW_DEEP);
 	follow(&bench, filter, false);
 	assert_false(udp_passes(&bench, 1, 54));
 	assert_true(udp_passes(&bench, 1, 53) && udp_passes(&bench, 1, 54));

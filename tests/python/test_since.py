@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
 """`since` and `until`."""
 
-import warnings
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
@@ -43,11 +42,20 @@ def test_a_table_skips_the_files_outside(slow, table):
     first = pcap(slow[:3000])
     rotate(slow[3000:], 4)
     save("archive/first", first[:360_000] + b"\xff" * 2000 + first[362_000:])
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(npfilter.SkipWarning, match="skipped . of 5 files.*skip=False"):
         ours = table("archive", since=slow[4000].time, until=slow[5000].time)
     assert ours.num_rows and ours == table(pcap(slow[4000:5000]))
     with pytest.warns(npfilter.CaptureWarning, match="first"):
         table(Path("archive"))
+
+
+def test_without_skipping_a_stray_packet_is_found(slow):
+    stray = slow[300]._replace(time=slow[-1].time)
+    files = [save("a", pcap([*slow[:300], stray, *slow[301:3000]])), save("b", pcap(slow[3000:]))]
+    with pytest.warns(npfilter.SkipWarning, match="skipped 1 of 2"):
+        assert npfilter.packets(files, since=stray.time).num_rows == 1
+    assert npfilter.packets(files, since=stray.time, skip=False).num_rows == 2
+    assert npfilter.packets(files[0], since=stray.time).num_rows == 1
 
 
 def test_mistakes():

@@ -159,6 +159,10 @@ def test_packets():
     assert npfilter.packets(pcap(sent), "port 6").num_rows == 0
     deep = npfilter.packets(pcap(sent), "port 6", deep=True).select(["number", "src", "dport"])
     assert deep.to_pylist() == [{"number": 2, "src": CLIENT6, "dport": 6}]
+    outer = npfilter.packets(pcap(sent), "port 4789", deep=True, tunnels=False)
+    assert outer.select(["number", "dport"]).to_pylist() == [{"number": 2, "dport": 4789}]
+    with pytest.raises(ValueError, match="needs deep"):
+        npfilter.packets(pcap(sent), tunnels=False)
 
 
 def test_packets_filter():

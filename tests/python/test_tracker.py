@@ -167,6 +167,10 @@ def test_close_reasons_and_flags():
         ("reset", set()),
         ("finished", {"no_handshake", "gap"}),
     ]
+    late = Connection(2)
+    first, second = late.send(0, b"ab"), late.send(0, b"cd")
+    (stream,) = closed([second, first], on_data=slice)
+    assert stream.flags == {"no_handshake", "late_start", "bad_sequence"}
     (stream,) = closed(TALK, on_data=slice, cutoff=4)
     assert (stream.flags, stream.cutoff, stream.discarded_packets) == ({"cut_off"}, 4, 2)
 

@@ -374,7 +374,7 @@ static void check_rule(const struct model *model, uint32_t engine, const struct 
 {
 	struct npf_actions actions = { sizeof(actions) };
 	struct npf_rule_info info = { sizeof(info) };
-	bool counts = model->flags & NPF_FILTER_COUNT;
+	bool counts = model->flags & NPF_FILTER_COUNTERS;
 
 	assert_int_equal(npf_rule_get(model->filters[engine], rule->identity->handles[engine],
 				      &info, &actions),

@@ -35,7 +35,7 @@ struct npf_batch sample_batch(uint32_t linktype)
 
 struct npf_filter *sample_filter(const char *engine)
 {
-	struct npf_compile_opts opts = { sizeof(opts), NPF_LINK_ETHERNET, NPF_FILTER_COUNT,
+	struct npf_compile_opts opts = { sizeof(opts), NPF_LINK_ETHERNET, NPF_FILTER_COUNTERS,
 					 engine };
 	struct npf_filter *filter;
 

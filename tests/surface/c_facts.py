@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -94,7 +95,11 @@ def library(root=ROOT):
     calls = {node["name"]: type_of(node) for node in ours(tree, "FunctionDecl")}
     yield "soname", re.search(r"soname: \[(.*)\]", output("readelf", "-d", LIBRARY))[1]
     exports = output("nm", "--dynamic", "--defined-only", LIBRARY)
-    for name, version in sorted(re.findall(r" (\w+)@+(\S+)", exports)):
+    versioned = sorted(re.findall(r" (\w+)@+(\S+)", exports))
+    # So that a later call cannot join a version that has been released.
+    for version, count in Counter(version for _, version in versioned).items():
+        yield f"version {version}", f"{count} calls"
+    for name, version in versioned:
         yield f"{name}@{version}", calls.get(name, "undeclared")
     yield from facts.items()
 

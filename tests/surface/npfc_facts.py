@@ -1,22 +1,35 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
-"""The commands of npfc, their flags and the words that those take, its columns and metrics."""
+"""The commands of npfc, their flags and the words that those take, its columns and other output."""
 
 import json
 import re
+import struct
 from pathlib import Path
 
 from programs import refuse, run
 
-SOURCES = Path(__file__).parents[2] / "npfc"
+ROOT = Path(__file__).parents[2]
+SOURCES = ROOT / "npfc"
 SAMPLES = Path(__file__).parent / "samples"
 READ = "-r", SAMPLES / "traffic.pcap"
 TABLES = {"flows": (), "http": (), "dns": (), "grep": ("-f", SAMPLES / "patterns.txt")}
-# Each refuses this word with a list of those that it takes.
+# There is no such interface, so nothing is captured.
+LIVE = "-i", "npf-none"
+# With these words, each flag refuses a wrong value with a list of those that it takes.
 CHOICES = {
     "--emit": ("compile",),
     "--engine": ("compile",),
     "--follow": ("filter", *READ),
     "--policy": ("streams", "--count", *READ),
+    "--direction": ("filter", *LIVE),
+    "--source": ("filter", *LIVE),
+}
+# Only an interface or rare traffic brings these out, so they are read from their tables.
+WORDS = {
+    "--offload": ("libnpf/live/live.c", r"levels\[\] = (.*?);"),
+    "--profile": ("libnpf/nic/nic.c", r"strcmp\(ours->profile, (.*?)\)"),
+    "flows reason": ("rows/flows.c", r"reasons\[\] = (.*?);"),
+    "http notes": ("rows/http.c", r"names\[\] = (.*?);"),
 }
 
 
@@ -41,9 +54,29 @@ def flags(command):
 
 
 def choices(flag, words):
-    listing = re.search(r"(?:there are|takes) (.*?)(?:, not '\?')?$", refuse(*words, f"{flag}=?"))
+    listing = re.search(
+        r"(?:there are|takes|source is) (.*?)(?:, not '\?')?$", refuse(*words, f"{flag}=?")
+    )
     for word in re.split(", | and | or ", listing[1]):
         yield f"{flag}={word}", "taken"
+
+
+def words_in(name, path, pattern):
+    tables = "".join(re.findall(pattern, (ROOT / path).read_text(), re.DOTALL))
+    for word in re.findall(r'"(.*?)"', tables):
+        yield f"{name}={word}", "known"
+
+
+def templates():
+    """IPFIX's first set has them, after the message's header."""
+    message = run("flows", *READ, "--format=ipfix").stdout
+    kind, size = struct.unpack_from("!HH", message, 16)
+    assert kind == 2
+    pairs = struct.iter_unpack("!HH", message[20 : 16 + size])
+    for template, count in pairs:
+        for place in range(1, count + 1):
+            element, size = next(pairs)
+            yield f"ipfix template {template} field {place}", f"element {element} in {size} bytes"
 
 
 def columns(command, words):
@@ -66,6 +99,11 @@ def facts():
         yield from choices(flag, words)
     for command, words in TABLES.items():
         yield from columns(command, words)
+        for name, value in choices("--format", (command, *READ, *words)):
+            yield f"{command} {name}", value
+    for name, place in WORDS.items():
+        yield from words_in(name, *place)
+    yield from templates()
     for command in "filter", "streams":
         yield f"{command} --count prints", printed(command, "--count", *READ).strip()
     # Only a live capture writes them.

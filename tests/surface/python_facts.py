@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: MIT OR GPL-2.0-only
-"""The public names of npfilter, their signatures, and the columns of its tables."""
+"""The public names of npfilter, their signatures and words, and the columns of its tables."""
 
 import ast
+import builtins
 import enum
 import inspect
 import typing
+from collections import ChainMap, defaultdict
 from pathlib import Path
 
 import npfilter
@@ -64,13 +66,19 @@ def stub_signature(stub):
     return f"({ast.unparse(arguments)})"
 
 
-def keywords(function, parameter):
-    """The keys that `**options: Unpack[Options]` stands for."""
-    hint = parameter.annotation
-    (options,) = typing.get_args(
-        eval(hint, function.__globals__) if isinstance(hint, str) else hint
-    )
-    return sorted(options.__annotations__)
+def resolved(hint, function):
+    """A name that only type checkers know stands for `object`."""
+    known = ChainMap(function.__globals__, vars(builtins), defaultdict(lambda: object))
+    return eval(hint, {}, known) if isinstance(hint, str) else hint
+
+
+def words(name, hint):
+    """The strings that an annotation lists."""
+    for part in typing.get_args(hint):
+        if typing.get_origin(hint) is typing.Literal:
+            yield f"{name} word {part}", "known"
+        else:
+            yield from words(name, part)
 
 
 def signature(name, function):
@@ -78,10 +86,13 @@ def signature(name, function):
     parameters = []
     for each in inspect.signature(function).parameters.values():
         if each.kind == each.VAR_KEYWORD:
-            for key in keywords(function, each):
+            # It is `**options: Unpack[Options]`.
+            (options,) = typing.get_args(resolved(each.annotation, function))
+            for key in sorted(options.__annotations__):
                 yield f"{name}({key}=)", "keyword"
         else:
             parameters.append(each.replace(annotation=each.empty))
+            yield from words(f"{name}({each.name}=)", resolved(each.annotation, function))
     yield name, str(inspect.Signature(parameters))
 
 
@@ -96,6 +107,8 @@ def member(name, cls, key):
         yield name, stub_signature(STUBS[owner.__name__, key])
     else:
         yield name, "attribute"
+        if isinstance(value, property):
+            yield from words(name, resolved(value.fget.__annotations__["return"], value.fget))
         if getattr(value, "fset", None):
             yield f"{name} =", "assignable"
 
@@ -105,7 +118,9 @@ def contents(name, cls):
         yield from ((f"{name}.{key}", str(each.value)) for key, each in cls.__members__.items())
         return
     fields = [key for key in getattr(cls, "__annotations__", {}) if not key.startswith("_")]
-    yield from ((f"{name}.{key}", "attribute") for key in fields)
+    for key in fields:
+        yield f"{name}.{key}", "attribute"
+        yield from words(f"{name}.{key}", cls.__annotations__[key])
     if typing.is_typeddict(cls):
         return
     for base in cls.__mro__[1:]:

@@ -131,7 +131,7 @@ static void auto_loads_llvm_only_for_long_work(void **state)
 /* With the way into LLVM held, any of these calls that wanted it would hang. */
 static void only_compiling_waits_for_llvm(void **state)
 {
-	struct npf_filter *filter = filter_on("jit", ETHERNET, NPF_FILTER_COUNT);
+	struct npf_filter *filter = filter_on("jit", ETHERNET, NPF_FILTER_COUNTERS);
 	npf_rule_t rule;
 
 	(void)state;

@@ -115,7 +115,7 @@ static void random_lists(void **state)
 
 	(void)state;
 	for (uint64_t round = 0; round < test_rounds(8); round++) {
-		struct twins twins = twins_new(round % 2 ? NPF_FILTER_COUNT : 0);
+		struct twins twins = twins_new(round % 2 ? NPF_FILTER_COUNTERS : 0);
 
 		change_set(&twins, round, npf_set_add);
 		for (uint32_t i = 0; i < 12; i++) {

@@ -91,7 +91,7 @@ static void direct_code(void **state)
 static void protected_code(void **state)
 {
 	(void)state;
-	switch_under_readers(NPF_FILTER_COUNT, 18);
+	switch_under_readers(NPF_FILTER_COUNTERS, 18);
 }
 
 static void a_filter_is_freed_while_it_compiles(void **state)

@@ -81,7 +81,7 @@ static uint64_t capture(void (*script)(void), struct npf_filter *filter, uint32_
 static uint64_t check(void (*script)(void), const char *text, uint32_t follow, uint32_t right)
 {
 	struct npf_compile_opts opts = { sizeof(opts), NPF_LINK_ETHERNET,
-					 follow & NPF_FOLLOW_IN_TUNNELS ? NPF_FILTER_DEEP : 0 };
+					 follow & NPF_FOLLOW_DEEP ? NPF_FILTER_DEEP : 0 };
 	struct npf_filter *filter;
 	uint64_t filtered;
 
@@ -188,7 +188,7 @@ TEST(the_rest_of_a_connection_passes)
 	wraps[SERVER] = WRAP_NONE;
 	check(connections, "mpls and tcp dst port 80", follow, 6);
 	wraps[CLIENT] = wraps[SERVER] = WRAP_VXLAN;
-	check(connections, "tcp dst port 80", follow | NPF_FOLLOW_IN_TUNNELS, 6);
+	check(connections, "tcp dst port 80", follow | NPF_FOLLOW_DEEP, 6);
 }
 
 int main(void)

@@ -380,7 +380,7 @@ static void search_with(struct search search)
 	     round++) {
 		/* With neither counters nor drops, engines need not find the first rule. */
 		uint32_t flags =
-			(round % 2 ? 0 : NPF_FILTER_COUNT) | (search.deep ? NPF_FILTER_DEEP : 0);
+			(round % 2 ? 0 : NPF_FILTER_COUNTERS) | (search.deep ? NPF_FILTER_DEEP : 0);
 		struct model *model = model_new(&rng, flags, search.jit, &seen);
 		struct run run = { &search, &rng, model, &model->edited, .links = 1 };
 

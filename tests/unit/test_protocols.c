@@ -188,6 +188,22 @@ static void unknown_options_are_refused(void **state)
 	assert_int_equal(npf_follower_new(NULL, &follower, NULL), -EINVAL);
 }
 
+static void dns_records_need_sizes(void **state)
+{
+	static const uint8_t query[] = { [5] = 1, [12] = 1, 'a', 0, 0, 1, 0, 1 };
+	struct npf_dns_message message = { 0, query, sizeof(query), .counts = { 1 } };
+	struct npf_dns_record record = { .size = sizeof(record) };
+
+	(void)state;
+	assert_int_equal(npf_dns_next(&message, &record), -EINVAL);
+	message.size = sizeof(message);
+	record.size = sizeof(record) - 1;
+	assert_int_equal(npf_dns_next(&message, &record), -EINVAL);
+	record.size = sizeof(record);
+	assert_int_equal(npf_dns_next(&message, &record), 1);
+	assert_string_equal(record.name, "a");
+}
+
 static void a_follower_forgets_the_oldest_flows(void **state)
 {
 	struct npf_follower_opts opts = { sizeof(opts), NPF_FOLLOW_CONNECTION, .limit = 300 };
@@ -220,6 +236,7 @@ int main(void)
 		cmocka_unit_test(http_events_come_in_order),
 		cmocka_unit_test(a_child_stops_the_tracker),
 		cmocka_unit_test(unknown_options_are_refused),
+		cmocka_unit_test(dns_records_need_sizes),
 		cmocka_unit_test(a_follower_forgets_the_oldest_flows),
 	};
 

@@ -23,7 +23,7 @@ static PyObject *handle_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 	if (!PyArg_ParseTuple(args, "O&sppp:Filter", to_u32, &opts.linktype, &opts.engine,
 			      &counters, &deep, &tunnels))
 		return NULL;
-	opts.flags = NPF_FILTER_LINKTYPE | (counters ? NPF_FILTER_COUNT : 0) |
+	opts.flags = NPF_FILTER_LINKTYPE | (counters ? NPF_FILTER_COUNTERS : 0) |
 		     (deep ? NPF_FILTER_DEEP : 0) | (tunnels ? 0 : NPF_FILTER_NO_TUNNELS);
 	self = (struct handle *)PyType_GenericAlloc(type, 0);
 	if (!self)

@@ -32,9 +32,8 @@ static PyObject *http_message(const struct npf_http_message *message)
 		Py_RETURN_NONE;
 	return Py_BuildValue("(IKLNNH(BB)NK)", message->flags, (unsigned long long)message->number,
 			     (long long)message->time_ns, text_of(message->method),
-			     text_of(message->target), message->status, message->major,
-			     message->minor, http_fields(message),
-			     (unsigned long long)message->body_bytes);
+			     text_of(message->uri), message->status, message->major, message->minor,
+			     http_fields(message), (unsigned long long)message->body_bytes);
 }
 
 static PyObject *http_event(const struct npf_http_event *event)

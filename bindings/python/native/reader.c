@@ -237,6 +237,16 @@ static PyObject *reader_attach(struct reader *self, PyObject *handle)
 	Py_RETURN_NONE;
 }
 
+static PyObject *reader_skipped(struct reader *self, PyObject *unused)
+{
+	struct npf_reader_info info = { .size = sizeof(info) };
+
+	(void)unused;
+	if (file_usable(&self->file) || check(npf_reader_get(self->reader, &info), NULL, NULL))
+		return NULL;
+	return PyBool_FromLong(info.skipped);
+}
+
 const struct file *reader_parts(PyObject *object, struct npf_reader **reader)
 {
 	const struct reader *self = (struct reader *)object;
@@ -269,6 +279,7 @@ static PyMethodDef methods[] = {
 	{ "_open", (PyCFunction)reader_open, METH_VARARGS, NULL },
 	{ "_attach", (PyCFunction)reader_attach, METH_O, NULL },
 	{ "_open_queue", (PyCFunction)queue_open, METH_VARARGS, NULL },
+	{ "_skipped", (PyCFunction)reader_skipped, METH_NOARGS, NULL },
 	{ "_batch", (PyCFunction)reader_batch, METH_NOARGS, NULL },
 	{ "_fileno", (PyCFunction)reader_fileno, METH_NOARGS, NULL },
 	{ "_forward", (PyCFunction)queue_forward, METH_VARARGS, NULL },

@@ -3,7 +3,15 @@
 
 from . import _errors, _native, _rules
 from ._capture import Reader, Writer, open
-from ._errors import CaptureError, CaptureWarning, Error, FilterError, FilterWarning, StaleRuleError
+from ._errors import (
+    CaptureError,
+    CaptureWarning,
+    Error,
+    FilterError,
+    FilterWarning,
+    SkipWarning,
+    StaleRuleError,
+)
 from ._filter import Filter
 from ._live import Device, Live, LiveStats, Queue, devices, live
 from ._native import Chunk, Packet
@@ -43,6 +51,7 @@ __all__ = [
     "Set",
     "Sets",
     "Settings",
+    "SkipWarning",
     "StaleRuleError",
     "Stream",
     "Tracker",

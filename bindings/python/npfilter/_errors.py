@@ -57,6 +57,10 @@ class CaptureWarning(UserWarning):
     """A table lacks something: a capture was damaged or unreadable, or memory ran short."""
 
 
+class SkipWarning(UserWarning):
+    """Captures were passed over, since samples of them lie outside the time window."""
+
+
 # Any other errno comes from the system.
 _ABOUT_CONTENT = {
     errno.E2BIG,

@@ -79,7 +79,7 @@ class Filter:
 
     @property
     def engine(self) -> str:
-        """What runs batches: "scalar", "avx512", "avx2" or "portable"."""
+        """What runs batches: "jit", "scalar", "avx512", "avx2" or "portable"."""
         return self._handle.engine
 
     @property

@@ -19,7 +19,7 @@ from ._stream import choice, pack_bits, setting_value
 Follow: TypeAlias = Literal["ftp", "fragments", "connection"]
 Direction: TypeAlias = Literal["in", "out", "inout"]
 Profile: TypeAlias = Literal["stock", "flex"]
-_IN_TUNNELS = 1 << 3
+_FOLLOW_DEEP = 1 << 3
 _PLACES = tuple(map(str, takewhile(bool, map(_native.drop_name, count()))))
 
 
@@ -252,7 +252,7 @@ def live(
     names = (interfaces,) if isinstance(interfaces, str) else tuple(interfaces)
     name, cut, follows = ",".join(names), _limit("snaplen", snaplen), _follow_flags(follow)
     if follows and isinstance(filter, Filter) and filter._in_tunnels:
-        follows |= _IN_TUNNELS
+        follows |= _FOLLOW_DEEP
     choice("direction", direction, get_args(Direction))
     if fdir is not None:
         choice("fdir profile", fdir, get_args(Profile))

@@ -26,8 +26,8 @@ class HttpMessage:
     """Of the packet with which it began to be delivered."""
     time_ns: int
     method: bytes
-    """With `target`, empty in a response."""
-    target: bytes
+    """With `uri`, empty in a response."""
+    uri: bytes
     status: int
     """0 in a request."""
     version: tuple[int, int]

@@ -10,11 +10,18 @@ from . import _native
 # Each of these is in the order of its constants in <npf/stream.h>.
 Mode: TypeAlias = Literal["strict", "fast"]
 Policy: TypeAlias = Literal[
-    "bsd", "first", "last", "linux", "old_linux", "windows", "vista", "macos", "solaris", "hpux11"
+    "bsd", "first", "last", "linux", "old-linux", "windows", "vista", "macos", "solaris", "hpux11"
 ]
 CloseReason: TypeAlias = Literal["fin", "reset", "idle", "reused", "evicted", "finished"]
 StreamFlag: TypeAlias = Literal[
-    "no_handshake", "gap", "conflict", "bad_sequence", "overloaded", "cut_off", "estimated"
+    "no_handshake",
+    "gap",
+    "conflict",
+    "bad_sequence",
+    "overloaded",
+    "cut_off",
+    "estimated",
+    "late_start",
 ]
 
 _CLOSE_REASONS: tuple[CloseReason | None, ...] = (None, *get_args(CloseReason))

@@ -17,7 +17,7 @@ from ._files import File
 from ._filter import Filter, check_filter
 from ._inputs import Inputs, listed, opened
 from ._tracker import Tracker
-from ._window import Time, Window, window_of
+from ._window import Time, Window, warn_of_skips, window_of
 
 if TYPE_CHECKING:
     import pyarrow
@@ -71,21 +71,23 @@ def _read(
     begin: Callable[[Reader], None] = lambda reader: None,
 ) -> Iterator[pyarrow.RecordBatch]:
     """Damage costs only what lies behind it, and is an error only if no capture opens."""
-    any_opened = False
+    any_opened, skipped = False, 0
     for left, file in zip(range(len(files), 0, -1), files, strict=True):
         try:
             # Only a regular file can be sampled to its end.
             regular = isinstance(file, str | os.PathLike) and Path(file).is_file()
-            with opened(file, window.among(len(files)) if regular else window) as reader:
+            with opened(file, window.among(len(files) if regular else 1)) as reader:
                 if not any_opened:
                     begin(reader)
                 any_opened = True
                 while table.read(reader):
                     yield from take(table, schema)
+                skipped += reader._skipped()
         except (CaptureError, OSError) as error:
             if not any_opened and left == 1:
                 raise
             warn(str(error), CaptureWarning)
+    warn_of_skips(skipped, len(files))
 
 
 def _result(schema: pyarrow.Schema, rows: Iterator[pyarrow.RecordBatch], batches: bool) -> Any:
@@ -134,6 +136,7 @@ def flows(
     *,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
@@ -142,8 +145,9 @@ def flows(
     `inputs` is a path, folder, pattern, binary file or bytes, or several. They are one run, so a
     flow can span captures. A damaged one draws a `CaptureWarning`. With `batches`, the result is
     a reader that makes its rows as they are asked for. `since` and `until` are as in `open`.
+    With `skip`, files that seem to be outside those times are passed over, with a `SkipWarning`.
     """
-    return _tracked("flows", inputs, filter, window_of(since, until), batches, options)
+    return _tracked("flows", inputs, filter, window_of(since, until, skip), batches, options)
 
 
 def http(
@@ -152,11 +156,12 @@ def http(
     *,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
     """Like `flows`, with the columns of `npfc http`: a row for each request with its response."""
-    return _tracked("http", inputs, filter, window_of(since, until), batches, options)
+    return _tracked("http", inputs, filter, window_of(since, until, skip), batches, options)
 
 
 def dns(
@@ -165,11 +170,12 @@ def dns(
     *,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     batches: bool = False,
     **options: Unpack[Tracking],
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
     """Like `flows`, with the columns of `npfc dns`: a row for each query and each response."""
-    return _tracked("dns", inputs, filter, window_of(since, until), batches, options)
+    return _tracked("dns", inputs, filter, window_of(since, until, skip), batches, options)
 
 
 def packets(
@@ -178,24 +184,28 @@ def packets(
     *,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     batches: bool = False,
     deep: bool = False,
+    tunnels: bool = True,
     data: bool = False,
 ) -> pyarrow.Table | pyarrow.RecordBatchReader:
     """Like `flows`, with a row for each packet that the filter keeps.
 
-    With `deep`, an expression and the columns go by the innermost headers. With `data`, the last
-    column holds the captured bytes.
+    With `deep`, an expression and the columns go by the innermost headers, or with
+    `tunnels` false by the outer IP header. With `data`, the last column holds the captured bytes.
     """
     check_filter(filter)
+    if not (deep or tunnels):
+        raise ValueError("tunnels=False needs deep=True")
     table = _native.Table("packets with data" if data else "packets")
-    schema, window, files = schema_of(table), window_of(since, until), listed(inputs)
+    schema, window, files = schema_of(table), window_of(since, until, skip), listed(inputs)
 
     def begin(reader: Reader) -> None:
         chosen = filter
         if isinstance(chosen, str):
-            chosen = _compile(chosen, reader._linktypes, deep=deep)
-        table.select(None if chosen is None else chosen._handle, deep)
+            chosen = _compile(chosen, reader._linktypes, deep=deep, tunnels=tunnels)
+        table.select(None if chosen is None else chosen._handle, deep and tunnels)
 
     def rows() -> Iterator[pyarrow.RecordBatch]:
         yield from _read(table, schema, files, window, begin)

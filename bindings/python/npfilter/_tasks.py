@@ -115,6 +115,7 @@ class Outcome:
     """What a task made of its capture."""
 
     opened: bool = False
+    skipped: bool = False
     damage: str | None = None
     packets: int = 0
     matches: int = 0
@@ -149,6 +150,7 @@ def sift(source: Place, recipe: Recipe, output: Place | None) -> Outcome:
             with source.capture(recipe.window) as reader:
                 outcome.opened = True
                 _native.sift(reader, recipe.handle(reader._linktypes), fd, str(output), counts)
+                outcome.skipped = reader._skipped()
         except (CaptureError, OSError) as error:
             if outcome.opened and not counts:
                 raise
@@ -181,6 +183,7 @@ def _rounds(
             outcome.opened = True
             while digest.read(reader, _BATCHES_IN_PIECE):
                 yield
+            outcome.skipped = reader._skipped()
     except (CaptureError, OSError) as error:
         outcome.damage = _cause(error)
     yield

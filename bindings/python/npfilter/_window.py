@@ -5,6 +5,8 @@ import operator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeAlias
 
+from ._errors import SkipWarning, warn
+
 Time: TypeAlias = datetime | int | None
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -20,7 +22,7 @@ class Window(NamedTuple):
         return self.since_ns is not None or self.until_ns is not None
 
     def among(self, captures: int) -> "Window":
-        return self._replace(skips=captures > 1)
+        return self._replace(skips=self.skips and captures > 1)
 
 
 ALWAYS = Window()
@@ -41,8 +43,17 @@ def _nanoseconds(name: str, time: Time) -> int | None:
     return min(max(number, -(2**63)), 2**63 - 1)
 
 
-def window_of(since: Time, until: Time) -> Window:
+def window_of(since: Time, until: Time, skip: bool = False) -> Window:
     first, end = _nanoseconds("since", since), _nanoseconds("until", until)
     if first is not None and end is not None and first > end:
         raise ValueError("since is later than until")
-    return Window(first, end)
+    return Window(first, end, skip)
+
+
+def warn_of_skips(skipped: int, captures: int) -> None:
+    if skipped:
+        warn(
+            f"skipped {skipped} of {captures} files that seem to be outside the time window; "
+            "skip=False searches all",
+            SkipWarning,
+        )

@@ -32,7 +32,7 @@ from ._inputs import expand
 from ._sets import Members
 from ._tables import Tracking, tracker_for, warn_of_evictions
 from ._tasks import Outcome, Place, Recipe
-from ._window import Time, Window, window_of
+from ._window import Time, Window, warn_of_skips, window_of
 
 __all__ = ["Summary", "export_flows", "filter", "flows"]
 
@@ -142,6 +142,7 @@ class _Job:
             raise CaptureError(f"no capture could be read; {reports[0]}")
         for report in reports:
             warn(report, CaptureWarning)
+        warn_of_skips(sum(outcome.skipped for outcome in outcomes), len(outcomes))
         return outcomes
 
 
@@ -198,6 +199,7 @@ def filter(
     sets: Mapping[str, Members] | None = None,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     deep: bool = False,
     tunnels: bool = True,
     client: Client | None = None,
@@ -206,13 +208,13 @@ def filter(
     """Count the packets that an expression keeps, and with `output` write them to that folder.
 
     `inputs` is an fsspec URL of a file, folder or pattern, or several. Each capture gets an output
-    of its own, unless it has nothing from `since` to `until`, which are as in `npfilter.open`.
-    Without `client`, Dask's current one is used, or else a local cluster.
+    of its own, unless it has nothing from `since` to `until`. Those and `skip` are as in
+    `npfilter.flows`. Without `client`, Dask's current one is used, or else a local cluster.
     """
     folder = None if output is None else _place(output, storage_options)
     if folder is not None:
         _check_empty(folder)
-    recipe = _recipe(filter, sets, deep, tunnels, window_of(since, until))
+    recipe = _recipe(filter, sets, deep, tunnels, window_of(since, until, skip))
     with _job(inputs, recipe, client, storage_options) as job:
         outputs = [None] * len(job.sources) if folder is None else _outputs(job.sources, folder)
         outcomes = job.each(_tasks.sift, outputs)
@@ -277,6 +279,7 @@ def flows(
     sets: Mapping[str, Members] | None = None,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     shares: int | None = None,
     scratch: _Url | None = None,
     client: Client | None = None,
@@ -289,7 +292,9 @@ def flows(
     headers pass through the folder `scratch`, which on a local cluster may be left out.
     """
     tracker_for("flows", options).close()
-    recipe = _recipe(filter, sets, True, options.get("tunnels", True), window_of(since, until))
+    recipe = _recipe(
+        filter, sets, True, options.get("tunnels", True), window_of(since, until, skip)
+    )
     with (
         _job(inputs, recipe, client, storage_options) as job,
         _scratch(scratch, job.client, storage_options) as folder,
@@ -306,6 +311,7 @@ def export_flows(
     sets: Mapping[str, Members] | None = None,
     since: Time = None,
     until: Time = None,
+    skip: bool = True,
     shares: int | None = None,
     scratch: _Url | None = None,
     client: Client | None = None,
@@ -317,7 +323,9 @@ def export_flows(
     That is also the default for `scratch`.
     """
     tracker_for("export_flows", options).close()
-    recipe = _recipe(filter, sets, True, options.get("tunnels", True), window_of(since, until))
+    recipe = _recipe(
+        filter, sets, True, options.get("tunnels", True), window_of(since, until, skip)
+    )
     parts = _place(output, storage_options)
     _check_empty(parts)
     with (

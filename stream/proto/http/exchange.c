@@ -26,7 +26,7 @@ void npf_http_head_start(struct npf_stream *stream, struct npf_http_head *head,
 {
 	head->message = *line;
 	head->message.method.length = keep(stream, head, line->method);
-	head->message.target.length = keep(stream, head, line->target);
+	head->message.uri.length = keep(stream, head, line->uri);
 }
 
 void npf_http_head_add(struct npf_stream *stream, struct npf_http_head *head, bool value,
@@ -64,7 +64,7 @@ void npf_http_head_seal(struct npf_http_head *head)
 	struct npf_http_message *message = &head->message;
 
 	place(&message->method, &at);
-	place(&message->target, &at);
+	place(&message->uri, &at);
 	for (size_t i = 0; i < message->field_count; i++) {
 		place(&fields_of(head)[i].name, &at);
 		place(&fields_of(head)[i].value, &at);

@@ -12,7 +12,7 @@ enum npf_http_role {
 
 struct npf_http_head {
 	struct npf_http_message message; /* its size is 0 until it has been sealed */
-	struct npf_buffer text;		 /* method, target, and each name and value, in a row */
+	struct npf_buffer text;		 /* method, uri, and each name and value, in a row */
 	struct npf_buffer fields;	 /* until sealing, with lengths only */
 	bool in_field;			 /* the last field's value has not ended */
 	bool over;			 /* no more will come of this message */

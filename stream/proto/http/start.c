@@ -90,6 +90,6 @@ bool npf_http_request_line(struct npf_text line, bool aligned, struct npf_http_m
 		return false;
 	target = method.data + method.length;
 	message->method = method;
-	message->target = npf_text_trim((struct npf_text){ target, end - target });
+	message->uri = npf_text_trim((struct npf_text){ target, end - target });
 	return true;
 }

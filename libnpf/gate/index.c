@@ -125,6 +125,9 @@ static int change_key(struct npf_mirror *mirror, const struct npf_key *key, u64 
 	map = npf_store_find(store, &stored, &entry);
 	if (change < 0 && !entry.counts[rank & 1])
 		return 0;
+	if (map < 0 && mirror->flows &&
+	    npf_store_is_stale(store, (u64)mirror->keys.count * mirror->filter->records.used))
+		return -E2BIG;
 	count_rule(&entry, rank, change);
 	count_keys(mirror, stored.words[0], change);
 	if (map < 0)

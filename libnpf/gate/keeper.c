@@ -143,11 +143,14 @@ static void ask_for_reload(struct npf_keeper *keeper)
 /* A new fill knows nothing of the flows that earlier rules have admitted. */
 static void lose_track(struct npf_keeper *keeper, int err)
 {
+	static const char outgrown[] = "the filter is too large for it, with the removed rules and "
+				       "members that open flows may need";
+
 	keeper->lost = true;
 	tick(keeper, true);
 	if (keeper->mirror.flows) {
 		keeper->due = false;
-		fail(keeper, err, "");
+		fail(keeper, err, err == -E2BIG ? outgrown : "");
 	}
 }
 

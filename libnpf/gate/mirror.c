@@ -47,6 +47,45 @@ static int remove_rule(struct npf_mirror *mirror, const struct npf_rule *rule)
 	return 0;
 }
 
+static bool same_members(const struct npf_members *a, const struct npf_members *b)
+{
+	return a == b || (a->ordered && b->ordered && a->width == b->width &&
+			  a->ordered_count == b->ordered_count &&
+			  !memcmp(a->ordered, b->ordered, a->ordered_count * sizeof(*a->ordered)));
+}
+
+static bool same_tests(const struct npf_tree *a, const struct npf_tree *b)
+{
+	bool same = a->count == b->count && a->set_count == b->set_count &&
+		    !memcmp(a->insns, b->insns, a->count * sizeof(*a->insns));
+
+	for (u32 i = 0; same && i < a->set_count; i++)
+		same = same_members(a->sets[i], b->sets[i]);
+	return same;
+}
+
+/* For flows. A reload brings most rules back, and their code is still there. */
+static int keep_coded(struct npf_mirror *mirror, const struct npf_rule *rule)
+{
+	u32 keeping = 0;
+
+	for (u32 i = 0; i < mirror->coded_count; i++) {
+		struct npf_coded *coded = &mirror->coded[i];
+
+		if (coded->rank & 1)
+			continue;
+		keeping++;
+		if (!same_tests(&coded->code->tree, &rule->code->tree))
+			continue;
+		if (npf_rank_of(rule) < coded->rank) {
+			coded->rank = npf_rank_of(rule);
+			mirror->too_narrow = true;
+		}
+		return 0;
+	}
+	return keeping < NPF_MIRROR_CODED ? add_coded(mirror, rule, NPF_NEWEST) : -E2BIG;
+}
+
 /* The keys of a rule that drops wait for the commit. Code does anyway. */
 static int add_rule(struct npf_mirror *mirror, const struct npf_rule *rule)
 {
@@ -55,7 +94,8 @@ static int add_rule(struct npf_mirror *mirror, const struct npf_rule *rule)
 	if (mirror->flows && npf_rule_drops(rule))
 		return 0;
 	if (!npf_index_fits(mirror, rule))
-		return add_coded(mirror, rule, NPF_NEWEST);
+		return mirror->flows ? keep_coded(mirror, rule)
+				     : add_coded(mirror, rule, NPF_NEWEST);
 	err = npf_index_make_room(mirror);
 	return err || npf_rule_drops(rule) ? err : npf_index_change(mirror, rule, 1);
 }

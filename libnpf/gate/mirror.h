@@ -4,7 +4,8 @@
  * the sets that those test. All of it is under the filter's lock.
  *
  * Each change to a map either widens what passes or narrows it. A commit's widenings are made
- * before it is published, and its narrowings after. For flows, no narrowing is ever made.
+ * before it is published, and its narrowings after. For flows, no narrowing is ever made. So
+ * that such a mirror stays bounded, it takes nothing twice, and fails with -E2BIG at its limits.
  */
 #ifndef NPF_LIBNPF_GATE_MIRROR_H
 #define NPF_LIBNPF_GATE_MIRROR_H
@@ -22,6 +23,10 @@ enum {
 	/* In the index, a key's first word is the number of its shape. */
 	NPF_SHORT_KEY = 8,
 	NPF_CODED_MEMBERS = 64,
+	/* Rules in code that keep. No more would fit the verifier. */
+	NPF_MIRROR_CODED = 2048,
+	/* For flows, the entries that a store may have beyond twice what its filter now needs. */
+	NPF_MIRROR_STALE = 250000,
 };
 
 /*
@@ -91,6 +96,11 @@ static inline struct npf_store *npf_index_store(struct npf_mirror *mirror,
 						const struct npf_shape *shape)
 {
 	return &mirror->index[shape->count >= NPF_SHORT_KEY];
+}
+
+static inline bool npf_store_is_stale(const struct npf_store *store, u64 needed)
+{
+	return store->added >= NPF_MIRROR_STALE + 2 * needed;
 }
 
 /* mirror.c. After a failure of these, the program must be bypassed until a fill succeeds. */

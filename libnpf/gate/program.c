@@ -6,8 +6,7 @@
 enum {
 	LOWEST = INDEXED,
 	EPOCH = CONTROL,
-	/* No more would fit the verifier. Leaving out a rule that drops only passes more. */
-	KEEPING_MAX = 2048,
+	/* Leaving out a rule that drops only passes more. */
 	DROPPING_MAX = 128,
 };
 
@@ -257,7 +256,7 @@ static void judge(struct writer *w)
 	for (u32 i = 0; i < mirror->coded_count && !f->err; i++) {
 		bool drops = mirror->coded[i].rank & 1;
 
-		if (++counts[drops] > KEEPING_MAX && !drops)
+		if (++counts[drops] > NPF_MIRROR_CODED && !drops)
 			f->err = -E2BIG;
 		else if (!drops || counts[drops] <= DROPPING_MAX)
 			try_rule(w, &mirror->coded[i], decide);

@@ -6,16 +6,25 @@
 
 #define SPARE_MEMBERS (1u << 14)
 
-static int put(struct npf_store *store, const struct npf_prefix *prefix, bool present)
+static int put(const struct npf_mirror *mirror, struct npf_set_copy *copy, u64 generation,
+	       const struct npf_prefix *prefix, bool present)
 {
+	struct npf_store *store = &copy->store;
 	struct npf_store_key key = { npf_prefix_bits(prefix->bits) };
 
 	for (u32 i = 0; i < store->words; i++)
 		key.words[i] = htonl(prefix->word[i]);
+	if (present && mirror->flows && copy->widens) {
+		if (npf_store_covers(store, &key, &(u8){ 0 }))
+			return 0;
+		if (npf_store_is_stale(store,
+				       npf_members_at(copy->members, generation)->table.count))
+			return -E2BIG;
+	}
 	return present ? npf_store_add(store, &key, &(u8){ 1 }) : npf_store_remove(store, &key);
 }
 
-static int add_all(struct npf_set_copy *copy, u64 generation)
+static int add_all(const struct npf_mirror *mirror, struct npf_set_copy *copy, u64 generation)
 {
 	struct npf_table_walk walk = { &npf_members_at(copy->members, generation)->table,
 				       generation };
@@ -23,7 +32,7 @@ static int add_all(struct npf_set_copy *copy, u64 generation)
 	int err = 0;
 
 	while (!err && (prefix = npf_table_next(&walk)))
-		err = put(&copy->store, prefix, true);
+		err = put(mirror, copy, generation, prefix, true);
 	return err;
 }
 
@@ -62,7 +71,7 @@ static int make(struct npf_mirror *mirror, struct npf_members *members, bool wid
 	copy = &mirror->sets[mirror->set_count++];
 	*copy = (struct npf_set_copy){ npf_members_hold(members), .widens = widens, drops };
 	err = renew(mirror, copy, generation);
-	return err ? err : add_all(copy, generation);
+	return err ? err : add_all(mirror, copy, generation);
 }
 
 int npf_copies_make(struct npf_mirror *mirror, const struct npf_coded *coded, u64 generation)
@@ -94,7 +103,8 @@ static bool has_prefix(const struct npf_members *members, struct npf_prefix pref
 	return npf_table_copies(table, &prefix, NPF_NEWEST);
 }
 
-static int update_range(struct npf_set_copy *copy, struct npf_range rest, bool adding)
+static int update_range(const struct npf_mirror *mirror, struct npf_set_copy *copy,
+			struct npf_range rest, bool adding)
 {
 	struct npf_prefix prefix;
 	int err = 0;
@@ -102,7 +112,7 @@ static int update_range(struct npf_set_copy *copy, struct npf_range rest, bool a
 	for (bool more = true; more && !err;) {
 		more = npf_prefix_next(rest.low, rest.high, copy->members->width, &prefix);
 		if (has_prefix(copy->members, prefix) == adding)
-			err = put(&copy->store, &prefix, adding);
+			err = put(mirror, copy, NPF_NEWEST, &prefix, adding);
 	}
 	return err;
 }
@@ -112,7 +122,7 @@ static int replace(struct npf_mirror *mirror, struct npf_set_copy *copy)
 {
 	int err = mirror->flows && copy->widens ? 0 : renew(mirror, copy, NPF_NEWEST);
 
-	return err || (mirror->flows && !copy->widens) ? err : add_all(copy, NPF_NEWEST);
+	return err || (mirror->flows && !copy->widens) ? err : add_all(mirror, copy, NPF_NEWEST);
 }
 
 int npf_copies_update(struct npf_mirror *mirror, const struct npf_commit *commit, bool widening)
@@ -124,7 +134,7 @@ int npf_copies_update(struct npf_mirror *mirror, const struct npf_commit *commit
 		struct npf_set_copy *copy = npf_copies_find(mirror, change->set, i % 2);
 
 		if (copy && change->kind != NPF_SET_REPLACED)
-			err = update_range(copy, change->range, copy->widens == widening);
+			err = update_range(mirror, copy, change->range, copy->widens == widening);
 		else if (copy && widening)
 			err = replace(mirror, copy);
 	}

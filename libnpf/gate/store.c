@@ -48,8 +48,15 @@ int npf_store_find(const struct npf_store *store, const struct npf_store_key *ke
 	return store->spilt && !npf_sys_lookup(store->trie, key, value) ? store->trie : -ENOENT;
 }
 
+bool npf_store_covers(const struct npf_store *store, const struct npf_store_key *key, void *value)
+{
+	return (key->bits == store->bits && !npf_sys_lookup(store->hash, key->words, value)) ||
+	       (store->sieve.table->flag && !npf_sys_lookup(store->trie, key, value));
+}
+
 int npf_store_add(struct npf_store *store, const struct npf_store_key *key, const void *value)
 {
+	store->added++;
 	if (key->bits == store->bits) {
 		int err = npf_sys_update(store->hash, key->words, value, BPF_NOEXIST);
 

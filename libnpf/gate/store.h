@@ -25,6 +25,7 @@ enum {
 struct npf_store {
 	int hash, trie;
 	u32 words, bits; /* of a whole key */
+	u64 added;	 /* calls of npf_store_add() */
 	bool spilt;
 	struct npf_sieve sieve;
 };
@@ -34,6 +35,8 @@ void npf_store_close(struct npf_store *store);
 
 /* The map that has this whole key, or -ENOENT. Only for a store that holds no prefixes. */
 int npf_store_find(const struct npf_store *store, const struct npf_store_key *key, void *value);
+/* Whether a lookup finds every key that this one stands for. */
+bool npf_store_covers(const struct npf_store *store, const struct npf_store_key *key, void *value);
 /* A key that is there already may keep its value. */
 int npf_store_add(struct npf_store *store, const struct npf_store_key *key, const void *value);
 int npf_store_remove(const struct npf_store *store, const struct npf_store_key *key);

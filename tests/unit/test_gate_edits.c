@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* What edits cost a gate, and that no packet falls between them. */
 #include "libnpf/filter/filter.h"
-#include "libnpf/gate/chain.h"
+#include "libnpf/gate/mirror.h"
 #include "tests/unit/gate_check.h"
 
 #include <sys/syscall.h>
@@ -13,6 +13,7 @@ static uint32_t loads;
 static uint32_t maps_used; /* by the last program, as the kernel counts them */
 static int *next_program;  /* gets a descriptor of it */
 static int control_map;
+static uint32_t head_start; /* the entries that a new store seems to have taken */
 
 /* While `watching`, the epoch of a gate's first filter at each update of a map. */
 static struct {
@@ -37,6 +38,15 @@ static uint32_t count_maps(int program)
 __typeof__(npf_sys_load) __real_npf_sys_load, __wrap_npf_sys_load;
 __typeof__(npf_sys_map) __real_npf_sys_map, __wrap_npf_sys_map;
 __typeof__(npf_sys_update) __real_npf_sys_update, __wrap_npf_sys_update;
+__typeof__(npf_store_open) __real_npf_store_open, __wrap_npf_store_open;
+
+int __wrap_npf_store_open(struct npf_store *store, u32 bits, u32 value_size, u32 capacity)
+{
+	int err = __real_npf_store_open(store, bits, value_size, capacity);
+
+	store->added = head_start;
+	return err;
+}
 
 int __wrap_npf_sys_load(struct npf_ebpf_function *f, bool xdp, char *why, size_t size)
 {
@@ -419,6 +429,87 @@ static void nothing_is_lost_under_traffic(void **state)
 	}
 }
 
+static void reloads_add_no_code_for_flows(void **state)
+{
+	static const char text[] = "dst portrange 7-9 and src host (10.0.0.1 or 10.0.0.3 or "
+				   "10.0.0.5 or 10.0.0.7 or 10.0.0.9 or 10.0.0.11 or 10.0.0.13 or "
+				   "10.0.0.15 or 10.0.0.17 or 10.0.0.19 or 10.0.0.21 or 10.0.0.%u)";
+	struct npf_filter *filter = filter_of(NULL, ETHER, NPF_FILTER_DEEP);
+	struct npf_rule_opts first = { sizeof(first), .flags = NPF_RULE_FIRST };
+	char rule[sizeof(text)];
+	struct bench bench;
+
+	(void)state;
+	add(filter, "src host 10.0.0.1", true);
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	follow(&bench, filter, true);
+	loads = 0;
+	for (uint32_t i = 0; i < 20; i++) {
+		snprintf(rule, sizeof(rule), text, 30 + i % 2);
+		assert_int_equal(npf_rule_remove(filter, add(filter, rule, false)), 0);
+		npf_gate_settle(bench.gate);
+	}
+	assert_int_equal(loads, 2);
+	for (uint32_t from = 29; from < 33; from++)
+		assert_int_equal(udp_passes(&bench, from, 8), from == 30 || from == 31);
+	/* The same tests, but now before the rule that drops. */
+	assert_false(udp_passes(&bench, 1, 8));
+	assert_int_equal(npf_rule_add(filter, rule, &first, NULL, NULL), 0);
+	npf_gate_settle(bench.gate);
+	assert_true(udp_passes(&bench, 1, 8) && !udp_passes(&bench, 1, 10));
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
+enum visitor {
+	HOST,
+	PREFIX,
+	WHOLE_SET,
+	SESSION,
+	VISITORS
+};
+
+/* Let a host in, and shut it out again. */
+static void visit(struct npf_filter *filter, enum visitor visitor, uint32_t number)
+{
+	struct npf_member member = host(number);
+
+	member.high[3] |= visitor == PREFIX;
+	if (visitor == SESSION) {
+		assert_int_equal(npf_rule_remove(filter, add_session(filter, number, false)), 0);
+	} else if (visitor == WHOLE_SET) {
+		assert_int_equal(npf_set_assign(filter, "a", &member, 1, NULL), 0);
+	} else {
+		assert_int_equal(npf_set_add(filter, "a", &member), 1);
+		assert_int_equal(npf_set_remove(filter, "a", &member), 1);
+	}
+}
+
+static void what_flows_leave_behind_is_bounded(void **state)
+{
+	(void)state;
+	head_start = NPF_MIRROR_STALE - 20;
+	for (enum visitor visitor = 0; visitor < VISITORS; visitor++) {
+		struct npf_filter *filter = filter_of("src host @a", ETHER, NPF_FILTER_DEEP);
+		struct bench bench;
+
+		bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+		follow(&bench, filter, true);
+		for (uint32_t i = 0; i < 100; i++)
+			visit(filter, visitor, 2 + i % 20 * 2);
+		npf_gate_settle(bench.gate);
+		assert_true(udp_passes(&bench, 2, 9) && !udp_passes(&bench, 999, 9));
+		assert_int_equal(bench.warnings, 0);
+		for (uint32_t i = 0; i < 5; i++)
+			visit(filter, visitor, 100 + 2 * i);
+		assert_true(udp_passes(&bench, 999, 9));
+		assert_non_null(strstr(bench.warning, "removed rules and members"));
+		bench_close(&bench);
+		npf_filter_free(filter);
+	}
+	head_start = 0;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -431,6 +522,8 @@ int main(void)
 		cmocka_unit_test(both_pass_during_a_commit),
 		cmocka_unit_test(following_may_start_inside_an_edit),
 		cmocka_unit_test(nothing_is_lost_under_traffic),
+		cmocka_unit_test(reloads_add_no_code_for_flows),
+		cmocka_unit_test(what_flows_leave_behind_is_bounded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -57,7 +57,7 @@ def header_page(path: Path) -> Page:
             body.append(f"```\n{listing(code)}\n```")
         body.append(prose(comment or ""))
     body += ["# SEE ALSO", "**libnpf**(3), **npfc**(1), **pcap-filter**(7)"]
-    summary = summary[0].lower() + " ".join(summary[1:].split())
+    summary = re.sub(r"^[A-Z](?![A-Z])", lambda first: first[0].lower(), " ".join(summary.split()))
     return Page(f"npf_{path.stem}", 3, summary, "\n\n".join(body), tuple(CALL.findall(source)))
 
 

@@ -16,7 +16,21 @@ struct npf_words {
 	size_t count, capacity;
 };
 
-/* Starts zeroed. */
+/* Make room for one more item of `count` words. Fails with -E2BIG or -ENOMEM. */
+int npf_words_grow(struct npf_words *list, size_t count);
+
+NPF_INLINE int npf_words_append(struct npf_words *list, const void *words, size_t count)
+{
+	int err = unlikely(list->count + count > list->capacity) ? npf_words_grow(list, count) : 0;
+
+	if (err)
+		return err;
+	memcpy(list->words + list->count, words, count * sizeof(u32));
+	list->count += count;
+	return 0;
+}
+
+/* Starts zeroed. A prefix is a struct npf_prefix, cut to the words in use. */
 struct npf_bulk {
 	struct npf_words prefixes[NPF_MEMBER_KINDS], ranges[NPF_MEMBER_KINDS];
 };

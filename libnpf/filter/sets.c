@@ -39,28 +39,23 @@ static bool range_of(const struct npf_member *member, struct npf_range *range)
 	return member->kind < NPF_SET_KINDS && range_of_width(member, widths[member->kind], range);
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that is stored by index */
-NPF_INLINE int append(struct npf_words *list, const void *words, size_t count)
+int npf_words_grow(struct npf_words *list, size_t count)
 {
-	if (unlikely(list->count + count > list->capacity)) {
-		size_t capacity = 2 * list->capacity + 64;
-		u32 *more;
+	size_t capacity = 2 * list->capacity + 64;
+	u32 *more;
 
-		if (list->count / count >= NPF_SET_MAX)
-			return -E2BIG;
-		capacity = capacity < NPF_SET_MAX * count ? capacity : NPF_SET_MAX * count;
-		more = realloc(list->words, capacity * sizeof(*more));
-		if (!more)
-			return -ENOMEM;
-		list->words = more;
-		list->capacity = capacity;
-	}
-	memcpy(list->words + list->count, words, count * sizeof(u32));
-	list->count += count;
+	if (list->count / count >= NPF_SET_MAX)
+		return -E2BIG;
+	capacity = capacity < NPF_SET_MAX * count ? capacity : NPF_SET_MAX * count;
+	more = realloc(list->words, capacity * sizeof(*more));
+	if (!more)
+		return -ENOMEM;
+	list->words = more;
+	list->capacity = capacity;
 	return 0;
 }
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that is stored by index */
 int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
 {
 	struct npf_prefix prefix;
@@ -69,13 +64,14 @@ int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
 
 	/* The usual line of a feed. */
 	if (kind == NPF_MEMBER_IPV4 && !memcmp(member->low, member->high, 4))
-		return append(&bulk->prefixes[kind], (u32[]){ 32, npf_load(member->low, 4) }, 2);
+		return npf_words_append(&bulk->prefixes[kind], (u32[]){ 32, npf_load(member->low, 4) }, 2);
 	if (!range_of(member, &range))
 		return -EINVAL;
 	if (npf_range_is_prefix(&range, widths[kind], &prefix))
-		return append(&bulk->prefixes[kind], &prefix, 1 + npf_key_words(widths[kind]));
-	return append(&bulk->ranges[kind], &range, sizeof(range) / sizeof(u32));
+		return npf_words_append(&bulk->prefixes[kind], &prefix, 1 + npf_key_words(widths[kind]));
+	return npf_words_append(&bulk->ranges[kind], &range, sizeof(range) / sizeof(u32));
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 void npf_bulk_free(struct npf_bulk *bulk)
 {

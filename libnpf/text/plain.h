@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The fast path of lists: lines with an IPv4 address or prefix, and at most plain words after it.
- */
+/* The fast path of lists: lines with an IP address or prefix, and at most plain words after it. */
 #ifndef NPF_TEXT_PLAIN_H
 #define NPF_TEXT_PLAIN_H
 

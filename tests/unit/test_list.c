@@ -177,8 +177,25 @@ static void what_is_no_text_is_refused(void **state)
 	npf_filter_free(filter);
 }
 
+static char *put_random_ipv6(struct rng *rng, char *at)
+{
+	uint32_t gap = rng_below(rng, 12), after = gap + 1 + rng_below(rng, 8);
+
+	for (uint32_t i = 0; i < 8; i++) {
+		if (i == gap)
+			at = stpcpy(at, "::");
+		if (i < gap || i >= after)
+			at += sprintf(at, one_in(rng, 4) ? "%s%0*X" : "%s%0*x",
+				      i && i != after ? ":" : "", (int)PICK(rng, 1, 1, 4),
+				      rng_below(rng, 0x10000) >> PICK(rng, 0, 0, 4, 8, 12));
+	}
+	return one_in(rng, 2) ? at : at + sprintf(at, "/%u", rng_below(rng, 129));
+}
+
 static char *put_random_line(struct rng *rng, char *at)
 {
+	if (one_in(rng, 2))
+		return put_random_ipv6(rng, at);
 	for (int i = 0; i < 4; i++)
 		at += sprintf(at, "%0*u.", (int)PICK(rng, 1, 1, 3, 4), rng_below(rng, 256));
 	at--;
@@ -192,7 +209,7 @@ static void a_long_list_has_each_member_and_true_line_numbers(void **state)
 		LINES = 20000
 	};
 	static struct npf_member members[LINES];
-	static char text[LINES * 32];
+	static char text[LINES * 56];
 	struct rng rng = rng_start();
 	char *end = text;
 
@@ -229,16 +246,16 @@ static void a_changed_line_is_read_as_it_is_alone(void **state)
 	struct rng rng = rng_start();
 
 	(void)state;
-	for (uint64_t round = test_rounds(2000); round--;) {
-		char line[32], text[96];
+	for (uint64_t round = test_rounds(4000); round--;) {
+		char line[48], text[128];
 		char *end = put_random_line(&rng, line);
 		struct npf_member member;
 		int ret;
 
 		*end = '\0';
-		line[rng_below(&rng, end - line)] = PICK_FROM(&rng, "0399../:x\xb9\xff!") ?: '7';
+		line[rng_below(&rng, end - line)] = PICK_FROM(&rng, "0399../:::x\xb9\xe1\xff!afFgG@`\x10") ?: '7';
 		ret = load(filter,
-			   file_of(text, sprintf(text, "::1\n%s\n#%30s\n", line, ""), false), NULL);
+			   file_of(text, sprintf(text, "::1\n%s\n#%50s\n", line, ""), false), NULL);
 		if (ret != npf_member_parse(line, &member, NULL) ||
 		    (!ret && npf_set_has(filter, "list", &member) != 1))
 			fail_msg("'%s' gives %d", line, ret);

@@ -38,7 +38,7 @@ TEST_LDFLAGS_newer := -Wl,--wrap=ether_hostton
 .PHONY: $(UNIT_TESTS:%=check-unit-%)
 
 # For tests/support/heap.h.
-WRAP_HEAP := $(patsubst %,-Xlinker --wrap=%,malloc calloc realloc free tsearch)
+WRAP_HEAP := $(patsubst %,-Xlinker --wrap=%,malloc calloc realloc posix_memalign free tsearch)
 TEST_LDFLAGS_allocation := $(WRAP_HEAP)
 TEST_LDFLAGS_threads := $(WRAP_HEAP)
 

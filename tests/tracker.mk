@@ -14,4 +14,4 @@ $(BUILD)/obj/counted/%.o: %.c
 
 $(BUILD)/tests/test_stream_floods: $(BUILD)/obj/tests/unit/test_stream_floods.o $(COUNTED) \
 		$(BUILD)/tests/libsupport.a $(BUILD)/libnpf.a
-	$(LINK) -lcmocka $(WRAP_HEAP) -Wl,--wrap=memcpy,--wrap=memmove,--wrap=posix_memalign
+	$(LINK) -lcmocka $(WRAP_HEAP) -Wl,--wrap=memcpy,--wrap=memmove

@@ -39,6 +39,7 @@ static bool range_of(const struct npf_member *member, struct npf_range *range)
 	return member->kind < NPF_SET_KINDS && range_of_width(member, widths[member->kind], range);
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that is stored by index */
 int npf_words_grow(struct npf_words *list, size_t count)
 {
 	size_t capacity = 2 * list->capacity + 64;
@@ -55,7 +56,6 @@ int npf_words_grow(struct npf_words *list, size_t count)
 	return 0;
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that is stored by index */
 int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
 {
 	struct npf_prefix prefix;
@@ -64,11 +64,13 @@ int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
 
 	/* The usual line of a feed. */
 	if (kind == NPF_MEMBER_IPV4 && !memcmp(member->low, member->high, 4))
-		return npf_words_append(&bulk->prefixes[kind], (u32[]){ 32, npf_load(member->low, 4) }, 2);
+		return npf_words_append(&bulk->prefixes[kind],
+					(u32[]){ 32, npf_load(member->low, 4) }, 2);
 	if (!range_of(member, &range))
 		return -EINVAL;
 	if (npf_range_is_prefix(&range, widths[kind], &prefix))
-		return npf_words_append(&bulk->prefixes[kind], &prefix, 1 + npf_key_words(widths[kind]));
+		return npf_words_append(&bulk->prefixes[kind], &prefix,
+					1 + npf_key_words(widths[kind]));
 	return npf_words_append(&bulk->ranges[kind], &range, sizeof(range) / sizeof(u32));
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */

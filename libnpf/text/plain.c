@@ -27,7 +27,8 @@ static inline const char *take_number(const char *at, u32 *value)
 	return at + bits / 8;
 }
 
-/* The same for up to four hexadecimal digits, which give a big-endian group. Returns their number. */
+/* The same for up to four hexadecimal digits, which give a big-endian group. Returns their number.
+ */
 static inline u32 take_group(const char *at, u16 *group)
 {
 	u32 word, ascii, folded, digits, letters, bits;

@@ -11,6 +11,7 @@ void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
 void *__real_realloc(void *old, size_t size), *__wrap_realloc(void *old, size_t size);
 void __real_free(void *block), __wrap_free(void *block);
+__typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
 __typeof__(tsearch) __real_tsearch, __wrap_tsearch;
 
 static _Thread_local struct {
@@ -92,6 +93,15 @@ void *__wrap_realloc(void *old, size_t size)
 	int64_t before = old ? malloc_usable_size(old) : 0;
 
 	return fails(size) ? NULL : counted(__real_realloc(old, size), before);
+}
+
+int __wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+	int err = fails(size) ? ENOMEM : __real_posix_memalign(block, alignment, size);
+
+	if (!err)
+		counted(*block, 0);
+	return err;
 }
 
 void __wrap_free(void *block)

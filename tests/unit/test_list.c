@@ -253,7 +253,8 @@ static void a_changed_line_is_read_as_it_is_alone(void **state)
 		int ret;
 
 		*end = '\0';
-		line[rng_below(&rng, end - line)] = PICK_FROM(&rng, "0399../:::x\xb9\xe1\xff!afFgG@`\x10") ?: '7';
+		line[rng_below(&rng, end - line)] =
+			PICK_FROM(&rng, "0399../:::x\xb9\xe1\xff!afFgG@`\x10") ?: '7';
 		ret = load(filter,
 			   file_of(text, sprintf(text, "::1\n%s\n#%50s\n", line, ""), false), NULL);
 		if (ret != npf_member_parse(line, &member, NULL) ||

@@ -122,6 +122,55 @@ static void many_overlapping_ranges(void **state)
 		grow_and_shrink(*engine);
 }
 
+enum {
+	FEED = 400000,
+	FEED_STEP = 7,
+};
+
+/* Every seventh host, less those multiples of 100 that were removed. */
+static void expect_feed(struct npf_filter *filter, struct rng *rng)
+{
+	struct npf_batch batch = sample_batch(NPF_LINK_ETHERNET);
+	uint8_t frames[NPF_BATCH_MAX][SAMPLE_LENGTH];
+	uint64_t expected = 0, kept;
+
+	batch.count = 1 + rng_below(rng, NPF_BATCH_MAX);
+	for (uint32_t lane = 0; lane < batch.count; lane++) {
+		uint32_t host = rng_below(rng, (FEED + 1000) * FEED_STEP);
+
+		batch.data[lane] = memcpy(frames[lane], batch.data[lane], SAMPLE_LENGTH);
+		frames[lane][27] = host >> 16;
+		frames[lane][28] = host >> 8;
+		frames[lane][29] = host;
+		if (host % FEED_STEP == 0 && host < FEED * FEED_STEP && host % 100)
+			expected |= LANE(lane);
+	}
+	assert_ok(npf_match_batch(filter, &batch, &kept));
+	assert_int_equal(kept, expected);
+}
+
+/* Large enough for prefetched sieves, and for huge pages. */
+static void a_feed_is_loaded_and_then_edited(void **state)
+{
+	static struct npf_member members[FEED];
+	struct rng rng = rng_start();
+
+	(void)state;
+	for (uint32_t i = 0; i < FEED; i++)
+		members[i] = host_member(SAMPLE_HOST(i * FEED_STEP), SAMPLE_HOST(i * FEED_STEP));
+	for (const char *const *engine = test_engines(); *engine; engine++) {
+		struct npf_filter *filter = sample_filter(*engine);
+
+		assert_ok(npf_set_assign(filter, "a", members, FEED, NULL));
+		add_rule(filter, "src host @a");
+		for (uint32_t i = 0; i < FEED; i += 100)
+			assert_int_equal(npf_set_remove(filter, "a", &members[i]), 1);
+		for (int round = 0; round < 1000; round++)
+			expect_feed(filter, &rng);
+		npf_filter_free(filter);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -129,6 +178,7 @@ int main(void)
 		cmocka_unit_test(an_abort_undoes_a_new_set),
 		cmocka_unit_test(listing_keeps_to_its_room),
 		cmocka_unit_test(many_overlapping_ranges),
+		cmocka_unit_test(a_feed_is_loaded_and_then_edited),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -125,6 +125,16 @@ static void edit_under_a_reader(struct rng *rng, struct store *store, struct mod
 	npf_read_end();
 }
 
+/* Such buckets share one block, so edits must never free or grow them. */
+static void fill(struct rng *rng, struct npf_table *table, struct model *model)
+{
+	u32 keys[KEYS];
+
+	for (u32 i = 0; i < KEYS; i++)
+		model->copies[keys[i] = rng_below(rng, KEYS)] = 1;
+	assert_int_equal(npf_table_fill(table, keys, KEYS), 0);
+}
+
 static void follows_the_model(void **state)
 {
 	struct rng rng = rng_start();
@@ -138,6 +148,8 @@ static void follows_the_model(void **state)
 
 		assert_int_equal(npf_table_init(table, sizeof(u32), hash_key), 0);
 		directory = table->directory;
+		if (round % 2)
+			fill(&rng, table, &model);
 		/* Sieves are cleaned only once old versions have gone, so go on until some have. */
 		for (u32 i = 0; i < 20 || !store.clock.settled; i++) {
 			assert_in_range(i, 0, 20000);

@@ -15,7 +15,6 @@
 void __sanitizer_cov_trace_pc(void);
 size_t __sanitizer_get_current_allocated_bytes(void);
 __typeof__(memcpy) __real_memcpy, __wrap_memcpy, __real_memmove, __wrap_memmove;
-__typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
 
 static uint64_t work;
 
@@ -34,17 +33,6 @@ void *__wrap_memmove(void *to, const void *from, size_t size)
 {
 	work += size / 32;
 	return __real_memmove(to, from, size);
-}
-
-/* Tables come from here, and fail whenever malloc() would. */
-int __wrap_posix_memalign(void **block, size_t alignment, size_t size)
-{
-	void *volatile probe = malloc(1);
-
-	if (!probe)
-		return ENOMEM;
-	free(probe);
-	return __real_posix_memalign(block, alignment, size);
 }
 
 /* What the allocator has handed out, by whichever call. */

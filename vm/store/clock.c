@@ -69,7 +69,7 @@ static u32 capacity_for(const struct npf_version *old, bool private, u32 count)
 	/* Many additions in one edit must not copy the array each time. */
 	if (private && old->capacity >= 8)
 		return count + count / 2;
-	return count == 1 ? 1 : (count + 3) & ~3u;
+	return count <= 1 ? 1 : (count + 3) & ~3u;
 }
 
 struct npf_version *npf_cell_edit(struct npf_clock *clock, struct npf_cell *cell, size_t entry_size,
@@ -97,7 +97,7 @@ struct npf_version *npf_cell_edit(struct npf_clock *clock, struct npf_cell *cell
 		memcpy(version->entries, old->entries, count * entry_size);
 	npf_release(&cell->newest, version);
 	if (!clock)
-		npf_free(old);
+		npf_free(npf_version_block(old));
 	return version;
 }
 
@@ -202,7 +202,7 @@ static void settle(struct entry *entry, bool keep)
 
 	switch (entry->change) {
 	case REPLACED:
-		entry->object = keep ? entry->old : cell->newest;
+		entry->object = keep ? npf_version_block(entry->old) : cell->newest;
 		if (!keep)
 			npf_release(&cell->newest, (struct npf_version *)entry->old);
 		entry->destroy = npf_free;

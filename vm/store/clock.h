@@ -19,9 +19,16 @@
 struct npf_version {
 	u64 born;
 	struct npf_version *older; /* may dangle once no reader is older than `born` */
-	u32 count, capacity;
+	u32 count;
+	u32 capacity; /* 0 for one that is part of a larger block, and goes with that */
 	u64 entries[];
 };
+
+/* The version if it is a block of its own, for npf_free(), or else NULL. */
+NPF_INLINE void *npf_version_block(struct npf_version *version)
+{
+	return version && version->capacity ? version : NULL;
+}
 
 struct npf_cell {
 	struct npf_version *newest;

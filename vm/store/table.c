@@ -6,9 +6,11 @@
 /* How many entries ahead a fill fetches buckets. */
 #define FILL_AHEAD 16
 
-static int add_segment(struct npf_segment *segment, size_t buckets)
+/* Huge pages speed up lookups, but clearing one would stall an edit. */
+static int add_segment(struct npf_segment *segment, size_t buckets, bool editing)
 {
-	struct npf_cell *cells = npf_alloc(buckets * (sizeof(*cells) + sizeof(*segment->sieves)));
+	size_t size = buckets * (sizeof(*segment->buckets) + sizeof(*segment->sieves));
+	struct npf_cell *cells = editing ? npf_alloc(size) : npf_alloc_table(size);
 
 	if (!cells)
 		return -ENOMEM;
@@ -18,7 +20,7 @@ static int add_segment(struct npf_segment *segment, size_t buckets)
 }
 
 /* Buckets are cleared one by one as they come into use, so a new segment costs no time. */
-static int prepare_bucket(const struct npf_table *table, u32 index)
+static int prepare_bucket(const struct npf_table *table, u32 index, bool editing)
 {
 	struct npf_directory *directory = table->directory;
 	u32 place = index;
@@ -28,7 +30,8 @@ static int prepare_bucket(const struct npf_table *table, u32 index)
 		return 0;
 	if (segment == NPF_TABLE_SEGMENTS)
 		return -E2BIG;
-	if (!place && add_segment(&directory->segments[segment], index ? index : NPF_TABLE_FIRST))
+	if (!place &&
+	    add_segment(&directory->segments[segment], index ? index : NPF_TABLE_FIRST, editing))
 		return -ENOMEM;
 	npf_table_bucket(table, index)->newest = NULL;
 	*npf_table_sieve(table, index) = 0;
@@ -49,7 +52,7 @@ int npf_table_init(struct npf_table *table, u32 entry_size,
 	directory->hash = hash;
 	*table = (struct npf_table){ directory, NPF_TABLE_FIRST, NPF_TABLE_FIRST - 1, 0 };
 	for (u32 i = 0; i < NPF_TABLE_FIRST; i++) {
-		if (prepare_bucket(table, i)) {
+		if (prepare_bucket(table, i, true)) {
 			npf_free(directory);
 			table->directory = NULL;
 			return -ENOMEM;
@@ -65,7 +68,8 @@ void npf_directory_free(void *directory)
 	if (!directory)
 		return;
 	for (u32 i = 0; i < table.directory->ready; i++)
-		npf_free(npf_table_bucket(&table, i)->newest);
+		npf_free(npf_version_block(npf_table_bucket(&table, i)->newest));
+	npf_free(table.directory->filled);
 	for (u32 i = 0; i < NPF_TABLE_SEGMENTS; i++)
 		npf_free(table.directory->segments[i].buckets);
 	npf_free(directory);
@@ -136,7 +140,7 @@ static int split(struct npf_clock *clock, struct npf_table *table)
 	u32 size = table->directory->entry_size, fresh = table->buckets, index, kept = 0;
 	struct npf_version *bucket;
 	struct npf_cell *cell;
-	int err = prepare_bucket(table, fresh);
+	int err = prepare_bucket(table, fresh, clock);
 
 	if (err)
 		return err;
@@ -223,17 +227,35 @@ u32 npf_table_copies(const struct npf_table *table, const void *entry, u64 gener
 	return copies;
 }
 
-/* Give each bucket room for what it will get. The sieves hold the counts meanwhile. */
+static size_t bucket_size(const struct npf_table *table, u64 entries)
+{
+	size_t size = sizeof(struct npf_version) + entries * table->directory->entry_size;
+
+	return entries ? (size + sizeof(u64) - 1) & -sizeof(u64) : 0;
+}
+
+/* Give each bucket just the room that it will need. The sieves hold the counts meanwhile. */
 static int size_buckets(const struct npf_table *table, const u32 *hashes, u32 count)
 {
+	size_t total = 0;
+	char *next;
+
 	for (u32 i = 0; i < count; i++)
 		++*npf_table_sieve(table, npf_table_index(table, hashes[i]));
+	for (u32 i = 0; i < table->buckets; i++)
+		total += bucket_size(table, *npf_table_sieve(table, i));
+	if (!total)
+		return 0;
+	next = table->directory->filled = npf_alloc_table(total);
+	if (!next)
+		return -ENOMEM;
 	for (u32 i = 0; i < table->buckets; i++) {
 		u64 *sieve = npf_table_sieve(table, i);
 
-		if (*sieve && !npf_cell_edit(NULL, npf_table_bucket(table, i),
-					     table->directory->entry_size, *sieve))
-			return -ENOMEM;
+		if (!*sieve)
+			continue;
+		npf_table_bucket(table, i)->newest = memset(next, 0, sizeof(struct npf_version));
+		next += bucket_size(table, *sieve);
 		*sieve = 0;
 	}
 	return 0;

@@ -26,7 +26,8 @@ struct npf_directory {
 	u32 (*hash)(const struct npf_directory *directory, const void *entry);
 	/* NULL, or more about an entry than its hash tells, for the sieve to tell apart. */
 	u32 (*detail)(const struct npf_directory *directory, const void *entry);
-	u32 ready; /* buckets that have been initialised */
+	u32 ready;    /* buckets that have been initialised */
+	void *filled; /* the buckets as npf_table_fill() left them, side by side */
 	struct npf_segment {
 		u64 *sieves;
 		struct npf_cell *buckets;
@@ -72,7 +73,7 @@ NPF_INLINE u32 npf_table_index(const struct npf_table *table, u32 hash)
 /* Turn a bucket's index into its place in the segment that is returned. */
 NPF_INLINE const struct npf_segment *npf_table_locate(const struct npf_table *table, u32 *index)
 {
-	u32 top = 31 - __builtin_clz(*index | (NPF_TABLE_FIRST - 1));
+	size_t top = 31 ^ __builtin_clz(*index | (NPF_TABLE_FIRST - 1));
 
 	*index ^= 1u << top & -NPF_TABLE_FIRST;
 	return &table->directory->segments[top - 3];

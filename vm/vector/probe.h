@@ -5,6 +5,10 @@
 
 #include "vm/vector/columns.h"
 
+/* Past these a table's buckets have left the nearest caches, and then its sieves. */
+#define FAR_BUCKETS 1024
+#define FAR_SIEVES 16384
+
 struct keys {
 	const union column *word[NPF_KEY_WORDS];
 	union column spare[NPF_KEY_WORDS];
@@ -70,6 +74,27 @@ NPF_INLINE void load_first_sieves(const struct npf_table *table, const union col
 	}
 }
 
+NPF_INLINE void load_sieve(struct sieves *sieves, size_t lane, const u64 *place)
+{
+	u64 sieve = npf_peek(place);
+
+	sieves->low.lane[lane] = sieve;
+	sieves->high.lane[lane] = sieve >> 32;
+}
+
+/* A load that misses holds up all behind it and a prefetch does not, so more of those overlap. */
+static void load_far_sieves(struct npf_table table, u64 live, struct sieves *sieves)
+{
+	const u64 *places[NPF_LANES];
+
+	npf_for_each_bit(i, live) {
+		places[i] = npf_table_sieve(&table, sieves->index.lane[i]);
+		__builtin_prefetch(places[i]);
+	}
+	npf_for_each_bit(i, live)
+		load_sieve(sieves, i, places[i]);
+}
+
 static void load_sieves(const struct npf_table *shared, const union column *hashes, u64 live,
 			struct sieves *sieves)
 {
@@ -86,12 +111,12 @@ static void load_sieves(const struct npf_table *shared, const union column *hash
 		sieves->index.vec[i] = index & table.mask >> (((index - table.buckets) >> 31) ^ 1);
 		sieves->low.vec[i] = sieves->high.vec[i] = splat(0);
 	}
-	npf_for_each_bit(i, live) {
-		u64 sieve = npf_peek(npf_table_sieve(&table, sieves->index.lane[i]));
-
-		sieves->low.lane[i] = sieve;
-		sieves->high.lane[i] = sieve >> 32;
+	if (table.buckets >= FAR_SIEVES) {
+		load_far_sieves(table, live, sieves);
+		return;
 	}
+	npf_for_each_bit(i, live)
+		load_sieve(sieves, i, npf_table_sieve(&table, sieves->index.lane[i]));
 }
 
 /* Odd in the lanes that pass. */
@@ -136,9 +161,6 @@ struct visits {
 		u16 lane, side;
 	} at[4 * NPF_LANES];
 };
-
-/* Past this a table has left the nearest caches. */
-#define FAR_BUCKETS 1024
 
 NPF_INLINE void plan_visits(struct visits *visits, const struct npf_table *table,
 			    const struct sieves *sieves, const union column *hashes, u64 lanes,

@@ -129,7 +129,7 @@ const struct option_spec option_specs[] = {
 	{ "-p", "--no-promiscuous-mode", FOR_READING, FLAG(not_promiscuous),
 	  "do not put the interface in promiscuous mode" },
 	{ "-Q", "--direction", FOR_LIVE, TEXT(direction, "WAY"), "capture in, out or inout" },
-	{ "-B", "--buffer-size", FOR_LIVE, NUMBER(buffer_kib, "KIB", 1, INT32_MAX),
+	{ "-B", "--buffer-size", FOR_LIVE, NUMBER(buffer_kib, "KIB", 1, 1 << 30),
 	  "the buffer of each queue, in KiB (32768)" },
 	{ "--immediate-mode", NULL, FOR_LIVE, FLAG(immediate),
 	  "take each packet as soon as it comes" },

@@ -113,7 +113,12 @@ static int load(struct source *source, struct npf_filter *filter, bool keep, str
 {
 	int ret = open_source(source, keep);
 
-	if (ret)
+	if (ret == -EFBIG)
+		snprintf(
+			diag->message, sizeof(diag->message),
+			"longer than the limit of %d MiB for a pipe, when the capture has several interfaces; use a file",
+			KEPT_MAX >> 20);
+	else if (ret)
 		snprintf(diag->message, sizeof(diag->message), "%s", strerror(-ret));
 	else if (source->set)
 		ret = npf_set_load(filter, source->set, source->fd, diag);

@@ -132,7 +132,8 @@ static int convert(struct source *source, struct text *text, size_t limit)
 			put_utf8(text, (uint32_t)code);
 		}
 		if (text->size + dropped > limit)
-			return fail("%s: longer than the limit of %zu bytes", source->name, limit);
+			return fail("%s: longer than the limit of %zu MiB", source->name,
+				    limit >> 20);
 	}
 	text->bytes[text->size] = '\0';
 

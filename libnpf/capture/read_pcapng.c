@@ -216,9 +216,11 @@ static const char *parse_clock(struct npf_options list, uint64_t *rate, int64_t 
 
 	while ((ret = npf_options_next(&list, &option)) > 0) {
 		if (option.code == PCAPNG_IF_TSRESOL) {
-			*rate = option.size == 1 ? ticks_per_second(*option.value) : 0;
+			if (option.size != 1)
+				return "a time resolution of the wrong size in the interface";
+			*rate = ticks_per_second(*option.value);
 			if (!*rate)
-				return "an impossible time resolution in the interface";
+				return "a time resolution past the limit of 10^-19 or 2^-63 s in the interface";
 		} else if (option.code == PCAPNG_IF_TSOFFSET) {
 			if (option.size != sizeof(*epoch))
 				return "a time offset of the wrong size in the interface";

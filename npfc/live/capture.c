@@ -29,9 +29,10 @@ static int parse_chunk_size(const char *text, uint32_t *size)
 
 	if (text && parse_bytes("--chunk-size", text, &bytes))
 		return -1;
-	if (text && (!bytes || bytes > UINT32_MAX))
-		return fail("--chunk-size %s is too %s", text, bytes ? "large" : "small");
-	*size = (uint32_t)bytes;
+	if (text && !bytes)
+		return fail("--chunk-size %s is too small", text);
+	/* The library names its limit. */
+	*size = bytes < UINT32_MAX ? (uint32_t)bytes : UINT32_MAX;
 	return 0;
 }
 

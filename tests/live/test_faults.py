@@ -33,7 +33,7 @@ def holding(*capabilities):
         ("-i far --source steam", "steam"),
         ("-i far --offload steam", "steam"),
         ("-i far --forward nowhere", "nowhere"),
-        ("-i far --chunk-size 9g", "--chunk-size 9g is too large"),
+        ("-i far --chunk-size 9g", "a chunk is larger than the limit of 16 MiB"),
         ("-i far --threshold 10", "--threshold needs --buddies"),
         *(
             (f"-i far --cpus {text}", "--cpus takes")

@@ -284,8 +284,9 @@ void npf_cbpf_set(struct graph *g, const struct npf_insn *insn, const struct npf
 			     .yes = yes };
 
 	if (list.count > NPF_BPF_MAX)
-		npf_cbpf_refuse(g, -E2BIG,
-				"the set has more members than a program has instructions");
+		npf_cbpf_refuse(
+			g, -E2BIG,
+			"the set has more members than the 65535 instructions of a program");
 	if (!list.count || g->unit.err)
 		return;
 	if (list.width <= 4) {

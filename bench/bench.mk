@@ -46,7 +46,7 @@ $(BUILD)/bench/tables: $(patsubst %.cc,$(BUILD)/obj/%.o,$(wildcard bench/tables/
 	@mkdir -p $(@D)
 	$(CXX) $(BENCH_CXXFLAGS) $(LDFLAGS) -o $@ $^ $(NPF_LIBS) -lpcap -lrte_acl -lrte_eal
 
-$(BUILD)/bench/tracker: $(patsubst %,$(BENCH_OBJ)/streams/%.o,tracker feeder touch overload queue) \
+$(BUILD)/bench/tracker: $(patsubst %,$(BENCH_OBJ)/streams/%.o,tracker feeder touch floor overload queue) \
 		$(BENCH_OBJ)/trace.o $(BUILD)/libnpf.a
 	@mkdir -p $(@D)
 	$(LINK) -lm

@@ -101,16 +101,20 @@ class Bench:
         clock, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
         return clock, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
-    def race(self, capture: Capture, theirs: Command, ours: Command) -> list[str]:
-        """A row of `print_race`. The two take turns, so a noisy spell hits both."""
-        turns = [(*self.time(theirs), *self.time(ours)) for _ in range(self.repetitions)]
-        their_clock, their_cpu, our_clock, our_cpu = map(median, zip(*turns, strict=True))
-        times = [figure(1000 * their_clock), figure(1000 * our_clock)]
-        return [str(capture), *times, ratio(their_clock / our_clock), ratio(their_cpu / our_cpu)]
+    def race(self, capture: Capture, *commands: Command) -> list[str]:
+        """A row of `print_race`. They take turns, so a noisy spell hits all."""
+        turns = [list(map(self.time, commands)) for _ in range(self.repetitions)]
+        clocks, cpus = (
+            [median(turn[i][kind] for turn in turns) for i in range(len(commands))]
+            for kind in (0, 1)
+        )
+        times = [figure(1000 * clock) for clock in clocks]
+        return [str(capture), *times, ratio(clocks[0] / clocks[1]), ratio(cpus[0] / cpus[1])]
 
 
-def print_race(caption: str, theirs: str, ours: str, rows: Sequence[Sequence[str]]) -> None:
-    header = ["Connections", theirs, ours, f"{theirs} / {ours}", "in processor time"]
+def print_race(caption: str, names: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The names are the peer's, ours, and any floor's."""
+    header = ["Connections", *names, f"{names[0]} / {names[1]}", "in processor time"]
     print_table(f"Milliseconds {caption}", header, rows)
 
 
@@ -147,12 +151,11 @@ def report_reassembly(bench: Bench) -> None:
         ipv4, peer = figures([*ours, "ip"]), figures(theirs)
         for name in ("bytes", "sum"):
             expect(f"IPv4 streams, {name} beside libnids", ipv4[name], peer[name])
-        rows.append(bench.race(capture, theirs, ours))
+        rows.append(bench.race(capture, theirs, ours, bench.tracker("read", capture.path)))
     print_race(
         "to reassemble TCP and read each byte once. NPF maps the file, as npfc does. libnids "
         "skips IPv6, a tenth of the bytes, and gets that for free.",
-        "libnids",
-        "NPF",
+        ["libnids", "NPF", "the reading alone"],
         rows,
     )
 
@@ -169,8 +172,7 @@ def report_flows(bench: Bench) -> None:
         rows.append(bench.race(capture, theirs, bench.npfc("flows", capture)))
     print_race(
         "for flows. npfc writes CSV to /dev/null, and softflowd exports nothing.",
-        "softflowd",
-        "npfc",
+        ["softflowd", "npfc"],
         rows,
     )
 
@@ -179,15 +181,16 @@ def report_files(bench: Bench) -> None:
     capture = bench.capture(min(SIZES), SHORT)
     ours = bench.npfc("streams", capture, "-o", bench.output)
     theirs: Command = ["tcpflow", "-S", "enable_report=NO", "-r", capture.path, "-o", bench.output]
+    each = capture.stream_bytes // capture.streams
+    floor = bench.tracker("files", bench.output, capture.streams, each)
     shutil.rmtree(bench.output, ignore_errors=True)
     run(ours)
     sizes = [path.stat().st_size for path in bench.output.iterdir()]
     expect("Files and bytes", (len(sizes), sum(sizes)), (capture.streams, capture.stream_bytes))
     print_race(
         f"to write {capture.streams:,} streams to files. The trace is short, for tcpflow's sake.",
-        "tcpflow",
-        "npfc",
-        [bench.race(capture, theirs, ours)],
+        ["tcpflow", "npfc", "the files alone"],
+        [bench.race(capture, theirs, ours, floor)],
     )
 
 
@@ -209,8 +212,7 @@ def report_grep(bench: Bench) -> None:
     print_race(
         f"for `grep` with {PATTERNS:,} patterns of 5 to 16 letters, compiling included, on "
         f"{len(bench.cores)} cores.",
-        "one worker",
-        "two",
+        ["one worker", "two"],
         [bench.race(capture, one, two)],
     )
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 from nfstream import NFStreamer
@@ -34,10 +35,19 @@ def with_npfilter(path: Path) -> Any:
 WAYS = {"nfstream": with_nfstream, "npfilter": with_npfilter}
 
 
+def read_alone(path: Path) -> None:
+    block = bytearray(128 << 10)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(block):
+            pass
+
+
 def measure(path: Path, repetitions: int) -> list[str]:
     samples: dict[str, list[float]] = {name: [] for name in WAYS}
     packets = {}
+    floors = []
     for _ in range(repetitions):
+        floors.append(1000 * timeit(lambda: read_alone(path), number=1))
         for name, way in WAYS.items():
             start = time.perf_counter()
             packets[name] = way(path)
@@ -47,7 +57,7 @@ def measure(path: Path, repetitions: int) -> list[str]:
         sys.exit(f"The flows hold different numbers of packets: {totals}")
     theirs, ours = (median(samples[name]) for name in WAYS)
     flows = " / ".join(f"{len(column):,}" for column in packets.values())
-    return [flows, figure(theirs), figure(ours), ratio(theirs / ours)]
+    return [flows, figure(theirs), figure(ours), figure(median(floors)), ratio(theirs / ours)]
 
 
 def main() -> None:
@@ -61,7 +71,7 @@ def main() -> None:
     print_table(
         f"Milliseconds from a capture to a pandas data frame of its flows: the median of "
         f"{options.repetitions} interleaved runs, without imports. nfstream's dissection is off.",
-        ["Capture", "Flows", *WAYS, "nfstream / npfilter"],
+        ["Capture", "Flows", *WAYS, "the reading alone", "nfstream / npfilter"],
         rows,
     )
 

@@ -52,6 +52,8 @@ def report_edits(options: argparse.Namespace, kind: str) -> None:
                 title = f"{CONTESTANTS[name]}: {edit if name in OURS else 'rebuild'}"
                 rows.append([title, f"{size:,}", *cells(result[edit])])
                 medians[name, edit, size] = result[edit]["median"]
+            if (name, size) == ("pass", SMALL):
+                rows.insert(0, ["an edit that changes nothing", "", *cells(result["empty"])])
     print_table(f"Microseconds per edit of {KINDS[kind]}.", ["Edit", "Size", *COLUMNS], rows)
     report_ratios(kind, medians)
 

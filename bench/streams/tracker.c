@@ -15,6 +15,8 @@ static const struct {
 } commands[] = {
 	{ "touch", "TRACE [EXPRESSION]", 1, 2, run_touch },
 	{ "crowd", "FLOWS IP_VERSION", 2, 2, run_crowd },
+	{ "read", "TRACE", 1, 1, run_read },
+	{ "files", "FOLDER COUNT BYTES_EACH", 3, 3, run_files },
 	{ "overload", "TRACE NS_PER_PACKET NS_PER_BYTE CUTOFF OVERLOAD_CUTOFF [URGENT]", 5, 6,
 	  run_overload },
 	{ "queue", "PACKETS LOW_PERCENT MEDIUM_PERCENT HIGH_PERCENT", 4, 4, run_queue },

@@ -10,6 +10,8 @@
 /* Each takes its arguments, which end with NULL. */
 void run_touch(char **args);
 void run_crowd(char **args);
+void run_read(char **args);
+void run_files(char **args);
 void run_overload(char **args);
 void run_queue(char **args);
 

@@ -146,7 +146,7 @@ void update(const Job &job, size_t edits)
 	std::vector<Entry> entries = make_entries(job.kind, job.size + edits);
 	std::unique_ptr<Table> table = build(job, entries, job.size);
 	std::vector<size_t> live(job.size), gone;
-	Samples adds(edits), removals(edits);
+	Samples adds(edits), removals(edits), idles(edits);
 	std::minstd_rand draw(job.size);
 
 	std::iota(live.begin(), live.end(), 0);
@@ -164,8 +164,11 @@ void update(const Job &job, size_t edits)
 
 	verify(*table,
 	       make_traffic(job.kind, pick(entries, live), CHECK_BATCHES, pick(entries, gone)));
+	for (size_t i = 0; i < gone.size(); i++)
+		idles.time([&] { table->idle(); });
 	adds.print("add");
 	removals.print("remove");
+	idles.print("empty");
 }
 
 /* One thread fills a table while another, on `core`, matches. Then that one goes on alone. */

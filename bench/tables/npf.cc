@@ -39,6 +39,12 @@ class Filter : public Table
 		return matches;
 	}
 
+	void idle() final
+	{
+		npf_filter_begin(filter);
+		CHECK(npf_filter_commit(filter));
+	}
+
       protected:
 	npf_filter *filter;
 };

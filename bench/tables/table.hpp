@@ -22,6 +22,11 @@ class Table
 	virtual void add(size_t entry) = 0;
 	virtual void remove(size_t entry) = 0; /* never entry 0, which Passes are copied from */
 	virtual uint64_t match(const npf_batch &batch) = 0;
+
+	/* An edit that changes nothing, as a floor. */
+	virtual void idle()
+	{
+	}
 };
 
 using MakeTable = std::unique_ptr<Table>(Kind kind, const std::vector<Entry> &entries,

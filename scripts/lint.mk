@@ -11,9 +11,13 @@ TIDY_FILES := $(filter-out kmod/% tests/kernel/drivers/%,$(filter %.c %.cc,$(C_F
 TIDY_STAMPS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(TIDY_FILES)))
 RUFF = RUFF_CACHE_DIR=$(BUILD)/ruff $(VENV)/bin/ruff
 
-.PHONY: lint lint-format lint-layers lint-tidy lint-python lint-shell format tidy-stamps
+.PHONY: lint lint-chart lint-format lint-layers lint-tidy lint-python lint-shell format tidy-stamps
 
-lint: lint-format lint-layers lint-tidy lint-python lint-shell
+lint: lint-chart lint-format lint-layers lint-tidy lint-python lint-shell
+
+lint-chart:
+	@scripts/chart.py docs/performance.md | cmp -s - docs/engines.svg || \
+		{ echo "docs/engines.svg is out of date: run make format" >&2; exit 1; }
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -50,6 +54,7 @@ lint-shell:
 	@shellcheck $(SHELL_FILES)
 
 format:
+	@scripts/chart.py docs/performance.md >docs/engines.svg
 	@clang-format -i $(C_FILES)
 	@$(RUFF) check --quiet --select I --fix $(PYTHON_FILES)
 	@$(RUFF) format --quiet $(PYTHON_FILES)

@@ -93,7 +93,31 @@ def test_held_data_past_the_budget():
 def test_fragments_past_the_budget():
     first = frame(CLIENT, SERVER, UDP, udp(bytes(1000), 1, 2), 0x2000)
     _, errors = survive("flows --memory 8m", crowd(first, 100_000))
-    assert "100000 " in errors and "fragment" in errors
+    assert "100000 incomplete fragments" in errors
+
+
+def in_fragments(payload, source, cut):
+    first, last = payload[:cut], payload[cut:]
+    return [frame(source, SERVER, UDP, first, 0x2000), frame(source, SERVER, UDP, last, cut // 8)]
+
+
+def ports_of_flows(frames):
+    return [row["dport"] for row in parse_csv(survive("flows --memory 8m", map(record, frames))[0])]
+
+
+@pytest.mark.parametrize(("size", "ports"), [(65_535, ["2"]), (65_556, []), (120_000, [])])
+def test_a_joined_datagram(size, ports):
+    payload = udp(bytes(65_507), 1, 2).ljust(size - 20)
+    assert ports_of_flows(in_fragments(payload, CLIENT, 60_000)) == ports
+
+
+@pytest.mark.parametrize(("levels", "ports"), [(4, ["2"]), (5, []), (12, [])])
+def test_fragments_within_fragments(levels, ports):
+    frames = in_fragments(udp(bytes(8), 1, 2), CLIENT, 8)
+    for level in range(1, levels):
+        tunnelled = [udp(b"\x08\0\0\0\0\0\7\0" + one, 50000, 4789) for one in frames]
+        frames = [piece for one in tunnelled for piece in in_fragments(one, f"10.0.0.{level}", 24)]
+    assert ports_of_flows(frames) == ports
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,32 @@ bool npf_range_is_prefix(const struct npf_range *range, u32 width, struct npf_pr
 	return true;
 }
 
+/*
+ * Past the bit where the ends part, the high one takes a prefix for each 1 before its last 0, and
+ * one more. The low one does the same with its bits inverted.
+ */
+static u32 end_pieces(const u32 *end, u32 invert, u32 parting, u32 width)
+{
+	u32 pieces = 1, ones = 0;
+
+	for (u32 bit = parting + 1; bit < 8 * width; bit++) {
+		u32 one = (end[bit / 32] ^ invert) >> (31 - bit % 32) & 1;
+
+		pieces += one ? 0 : ones;
+		ones = one ? ones + 1 : 0;
+	}
+	return pieces;
+}
+
+u32 npf_range_pieces(const struct npf_range *range, u32 width)
+{
+	struct npf_prefix shared;
+
+	npf_range_is_prefix(range, width, &shared);
+	return end_pieces(range->low, ~0u, shared.bits, width) +
+	       end_pieces(range->high, 0, shared.bits, width);
+}
+
 static u32 hash_range(const struct npf_directory *directory, const void *entry)
 {
 	const struct npf_range *range = entry;

@@ -13,6 +13,9 @@ struct npf_range {
 /* Whether the range is one prefix, which then goes to `prefix`. */
 bool npf_range_is_prefix(const struct npf_range *range, u32 width, struct npf_prefix *prefix);
 
+/* How many prefixes npf_prefix_next() takes off a range that is not one. */
+u32 npf_range_pieces(const struct npf_range *range, u32 width);
+
 /* These return 1 if the set has changed, and otherwise 0. After -ENOMEM, abort the edit. */
 int npf_members_add(struct npf_clock *clock, struct npf_members *set,
 		    const struct npf_range *range);

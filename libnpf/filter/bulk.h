@@ -14,6 +14,7 @@
 struct npf_words {
 	u32 *words;
 	size_t count, capacity;
+	size_t pieces; /* items that are kept elsewhere, and count towards NPF_SET_MAX here */
 };
 
 /* Make room for one more item of `count` words. Fails with -E2BIG or -ENOMEM. */

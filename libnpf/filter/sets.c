@@ -42,18 +42,32 @@ static bool range_of(const struct npf_member *member, struct npf_range *range)
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that is stored by index */
 int npf_words_grow(struct npf_words *list, size_t count)
 {
-	size_t capacity = 2 * list->capacity + 64;
+	size_t capacity = 2 * list->capacity + 64, most = (NPF_SET_MAX - list->pieces) * count;
 	u32 *more;
 
-	if (list->count / count >= NPF_SET_MAX)
+	if (list->count >= most)
 		return -E2BIG;
-	capacity = capacity < NPF_SET_MAX * count ? capacity : NPF_SET_MAX * count;
+	capacity = capacity < most ? capacity : most;
 	more = realloc(list->words, capacity * sizeof(*more));
 	if (!more)
 		return -ENOMEM;
 	list->words = more;
 	list->capacity = capacity;
 	return 0;
+}
+
+static int add_range(struct npf_bulk *bulk, u32 kind, const struct npf_range *range)
+{
+	struct npf_words *prefixes = &bulk->prefixes[kind];
+	size_t words = 1 + npf_key_words(widths[kind]), most;
+	u32 pieces = npf_range_pieces(range, widths[kind]);
+
+	if (prefixes->count / words + prefixes->pieces + pieces > NPF_SET_MAX)
+		return -E2BIG;
+	prefixes->pieces += pieces;
+	most = (NPF_SET_MAX - prefixes->pieces) * words;
+	prefixes->capacity = prefixes->capacity < most ? prefixes->capacity : most;
+	return npf_words_append(&bulk->ranges[kind], range, sizeof(*range) / sizeof(u32));
 }
 
 int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
@@ -71,7 +85,7 @@ int npf_bulk_add(struct npf_bulk *bulk, const struct npf_member *member)
 	if (npf_range_is_prefix(&range, widths[kind], &prefix))
 		return npf_words_append(&bulk->prefixes[kind], &prefix,
 					1 + npf_key_words(widths[kind]));
-	return npf_words_append(&bulk->ranges[kind], &range, sizeof(range) / sizeof(u32));
+	return add_range(bulk, kind, &range);
 }
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
@@ -227,7 +241,7 @@ int npf_set_assign(struct npf_filter *filter, const char *name, const struct npf
 		npf_fail(diag, err, 0, "member %zu is of no known kind, or ends before it starts",
 			 added);
 	else if (err == -E2BIG)
-		npf_fail(diag, err, 0, "a set has at most %u members of a kind", NPF_SET_MAX);
+		npf_fail(diag, err, 0, "a set has at most %u prefixes of a kind", NPF_SET_MAX);
 	else
 		err = err ? npf_no_memory(diag) : npf_bulk_assign(filter, name, &bulk, diag);
 	npf_bulk_free(&bulk);

@@ -53,6 +53,8 @@ READ, TEXT = "-r - --count", "-r in.pcap -F -"
 LIST, RULES, BPF = "-r in.pcap --set s=- host @s", "-r in.pcap --rules -", "-r in.pcap --bpf -"
 SECTION, ZSTD = pcapng(), b"\x28\xb5\x2f\xfd\0"
 ZEROS, LETTERS, COMMENT = bytes(KIB), b"a" * KIB, b"#" * (KIB - 1) + b"\n"
+# It takes 254 prefixes.
+WIDEST = b"::1-" + b"ffff:" * 7 + b"fffe\n"
 
 CAPTURES = {
     "packet": Limit(READ, packet_head(16 * MIB + 1), ZEROS, 16 * KIB, b"\0", "16 MiB"),
@@ -89,6 +91,7 @@ FILES = {
     "text": Limit(TEXT, b"", COMMENT, 8 * KIB, b" ", "8 MiB"),
     "row": Limit(LIST, b"10.0.0.1 ", LETTERS, KIB, b"", "1024 KiB"),
     "quoted row": Limit(LIST, b'10.0.0.1,"', COMMENT, KIB, b'"', "quote is not closed"),
+    "ranges": Limit(LIST, b"", WIDEST, 100_000_000 // 254 + 1, b"", "100000000 prefixes"),
     "titles": Limit(LIST, b"", b"title\n", 11, b"10.0.0.1", "line 11"),
     "rule": Limit(RULES, b"a: ", b" " * KIB, 8 * KIB, b"", "8192 KiB"),
     "kept pipe": Limit("-r two.pcapng --rules -", b"", COMMENT, 256 * KIB, b"\n", "256 MiB"),

@@ -2,6 +2,7 @@
 /* The calls on named sets. test_model.c compares their verdicts with libpcap's. */
 #include "tests/support/engines.h"
 #include "tests/support/sample.h"
+#include "vm/set_edit.h"
 
 static void refusals(void **state)
 {
@@ -122,6 +123,36 @@ static void many_overlapping_ranges(void **state)
 		grow_and_shrink(*engine);
 }
 
+static void a_range_counts_as_its_prefixes(void **state)
+{
+	struct rng rng = rng_start();
+
+	(void)state;
+	for (uint64_t round = test_rounds(3000); round--;) {
+		uint32_t width = PICK(&rng, 2, 4, 6, 16), pieces = 1, counted;
+		uint32_t parting = rng_below(&rng, 8 * width);
+		struct npf_range range = { 0 };
+		struct npf_prefix prefix;
+
+		for (uint32_t i = 0; i < npf_key_words(width); i++) {
+			uint32_t shared = npf_prefix_mask(parting, i),
+				 base = rng_next(&rng) & shared;
+			uint32_t upto = npf_prefix_mask(parting + 1, i);
+			uint32_t rest = npf_prefix_mask(8 * width, i) & ~upto;
+
+			range.low[i] = base | (PICK(&rng, 0, ~0u, rng_next(&rng)) & rest);
+			range.high[i] = base | (upto ^ shared) |
+					(PICK(&rng, 0, ~0u, rng_next(&rng)) & rest);
+		}
+		if (npf_range_is_prefix(&range, width, &prefix))
+			continue;
+		counted = npf_range_pieces(&range, width);
+		while (npf_prefix_next(range.low, range.high, width, &prefix))
+			pieces++;
+		assert_int_equal(counted, pieces);
+	}
+}
+
 enum {
 	FEED = 400000,
 	FEED_STEP = 7,
@@ -178,6 +209,7 @@ int main(void)
 		cmocka_unit_test(an_abort_undoes_a_new_set),
 		cmocka_unit_test(listing_keeps_to_its_room),
 		cmocka_unit_test(many_overlapping_ranges),
+		cmocka_unit_test(a_range_counts_as_its_prefixes),
 		cmocka_unit_test(a_feed_is_loaded_and_then_edited),
 	};
 

@@ -1,9 +1,54 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "vm/set.h"
 
+/* A guide costs a probe, so it pays only for several levels, in a table past the first size. */
+#define GUIDE_LEVELS 3
+
+static u16 *guide_of(const struct npf_set_state *state, const u32 *key)
+{
+	return npf_guide_entry(state,
+			       npf_prefix_hash(&state->table.directory->key, key, NPF_GUIDED));
+}
+
+void npf_state_guide(const struct npf_set_state *state, u32 bits, const u32 *key)
+{
+	u16 *entry;
+
+	if (!state->guide_mask || bits / 8 < NPF_GUIDED)
+		return;
+	entry = guide_of(state, key);
+	npf_release(entry, *entry | 1u << (bits / 8 - NPF_GUIDED));
+}
+
+static int add_guide(struct npf_set_state *state, const u32 *prefixes, u32 count, u32 words)
+{
+	u32 levels = 0, entries = NPF_TABLE_FIRST;
+	u16 *guide;
+
+	for (u32 level = NPF_GUIDED; level < NPF_LEVELS; level++)
+		levels += state->levels >> level & 1;
+	if (levels < GUIDE_LEVELS || state->table.buckets == NPF_TABLE_FIRST)
+		return 0;
+	while (entries < state->members)
+		entries *= 2;
+	guide = npf_alloc_table(entries * sizeof(*guide));
+	if (!guide)
+		return -ENOMEM;
+	state->table.directory->annex = memset(guide, 0, entries * sizeof(*guide));
+	state->guide_mask = entries - 1;
+	for (; count--; prefixes += 1 + words)
+		npf_state_guide(state, prefixes[0], prefixes + 1);
+	return 0;
+}
+
 bool npf_members_cover(const struct npf_set_state *state, const u32 *key, u32 words, u64 generation)
 {
-	npf_for_each_bit(level, state->levels) {
+	u32 levels = state->levels;
+
+	if (state->guide_mask)
+		levels &= (u32)npf_peek(guide_of(state, key)) << NPF_GUIDED |
+			  ((1u << NPF_GUIDED) - 1);
+	npf_for_each_bit(level, levels) {
 		u32 hash = npf_prefix_hash(&state->table.directory->key, key, level);
 		u32 index = npf_table_index(&state->table, hash);
 		u64 sieve = npf_peek(npf_table_sieve(&state->table, index));
@@ -43,10 +88,11 @@ static u32 entry_detail(const struct npf_directory *directory, const void *entry
 int npf_state_init(struct npf_set_state *state, u32 width, const u32 *prefixes, u32 count)
 {
 	struct npf_table_walk walk = { &state->table, NPF_NEWEST };
+	u32 words = npf_key_words(width);
 	int err;
 
 	memset(state, 0, sizeof(*state));
-	err = npf_table_init(&state->table, sizeof(u32) * (1 + npf_key_words(width)), hash_entry);
+	err = npf_table_init(&state->table, sizeof(u32) * (1 + words), hash_entry);
 	if (err)
 		return err;
 	state->table.directory->detail = entry_detail;
@@ -55,13 +101,13 @@ int npf_state_init(struct npf_set_state *state, u32 width, const u32 *prefixes, 
 		return err;
 	state->members = state->table.count;
 	if (state->members == count) {
-		for (; count--; prefixes += 1 + npf_key_words(width))
-			npf_state_count(state, prefixes[0], 1);
+		for (size_t i = 0; i < count; i++)
+			npf_state_count(state, prefixes[i * (1 + words)], 1);
 	} else {
-		while ((prefixes = npf_table_next(&walk)))
-			npf_state_count(state, prefixes[0], 1);
+		for (const u32 *prefix; (prefix = npf_table_next(&walk));)
+			npf_state_count(state, prefix[0], 1);
 	}
-	return 0;
+	return add_guide(state, prefixes, count, words);
 }
 
 void npf_state_destroy(const struct npf_set_state *state)

@@ -6,6 +6,10 @@
  * thus a trie of stride 8 whose nodes are found by hash: a lookup probes each level that is in
  * use, and no probe waits for another. Near the root most nodes exist, so there the sieve also
  * knows the bits that a prefix has beyond its whole bytes.
+ *
+ * IPv6 has many levels, so a set that is loaded whole gets a guide: for each hash of a /48, the
+ * levels that may have a prefix within it. Its bits are never cleared, so it suits every
+ * generation, and a stale bit costs one probe.
  */
 #ifndef NPF_VM_SET_H
 #define NPF_VM_SET_H
@@ -16,6 +20,8 @@
 #define NPF_LEVELS (4 * NPF_KEY_WORDS + 1)
 /* No prefix this long is near the root. */
 #define NPF_NEAR_BITS 40
+/* The first level that a guide knows, which is bit 0 of its entries. */
+#define NPF_GUIDED 6
 
 /* Keys are big-endian words, aligned to the left: port 80 is 0x00500000. */
 struct npf_prefix {
@@ -30,7 +36,8 @@ struct npf_set_state {
 	struct npf_table table; /* of struct npf_prefix, cut to the words in use */
 	u32 levels;		/* a bit for each level in use */
 	u32 members;
-	u64 lengths; /* a bit for each length in use near the root */
+	u32 guide_mask; /* 0, or the guide's entries less one */
+	u64 lengths;	/* a bit for each length in use near the root */
 	u32 population[NPF_LEVELS], near_population[NPF_NEAR_BITS];
 	struct npf_table ranges; /* the members that are no prefixes; zeroed until there is one */
 };
@@ -67,6 +74,12 @@ NPF_INLINE u32 npf_prefix_hash(const struct npf_hash_key *secret, const u32 *key
 	for (u32 i = 0; 4 * i < level; i++)
 		NPF_HASH_STEP(hash, key[i] & npf_prefix_mask(8 * level, i), secret);
 	return hash;
+}
+
+/* The guide's entry for a key's hash at level NPF_GUIDED. */
+NPF_INLINE u16 *npf_guide_entry(const struct npf_set_state *state, u32 hash)
+{
+	return (u16 *)state->table.directory->annex + (hash & state->guide_mask);
 }
 
 NPF_INLINE bool npf_level_is_near(u32 level, u32 words)
@@ -120,6 +133,9 @@ NPF_INLINE bool npf_bucket_covers(const struct npf_version *bucket, const u32 *k
 
 bool npf_members_cover(const struct npf_set_state *state, const u32 *key, u32 words,
 		       u64 generation);
+
+/* Tell the guide, if there is one, of a prefix that is being added. */
+void npf_state_guide(const struct npf_set_state *state, u32 bits, const u32 *key);
 
 /* A state of the distinct ones of `count` prefixes, which are cut to the words in use. */
 int npf_state_init(struct npf_set_state *state, u32 width, const u32 *prefixes, u32 count);

@@ -75,6 +75,8 @@ static int change_prefix(struct npf_clock *clock, struct npf_set_state *state,
 			 const struct npf_prefix *prefix, bool add)
 {
 	npf_state_count(state, npf_prefix_bits(prefix->bits), add ? 1 : -1);
+	if (add)
+		npf_state_guide(state, npf_prefix_bits(prefix->bits), prefix->word);
 	return (add ? npf_table_add : npf_table_remove)(clock, &state->table, prefix);
 }
 

@@ -202,6 +202,96 @@ static void a_feed_is_loaded_and_then_edited(void **state)
 	}
 }
 
+enum {
+	FEED6 = 600,
+	FRAME6 = 54,
+	SOURCE6 = 22,
+};
+
+static void flip(uint8_t *address, uint32_t bit)
+{
+	address[bit / 8] ^= 0x80 >> bit % 8;
+}
+
+/* A prefix of any length from /32, or a range. Many share a /48 with the one before. */
+static void draw_member6(struct rng *rng, struct npf_member *member,
+			 const struct npf_member *before)
+{
+	uint32_t bits = 32 + rng_below(rng, 97);
+	bool range = !rng_below(rng, 8);
+
+	*member = (struct npf_member){ .kind = NPF_MEMBER_IPV6 };
+	for (uint32_t i = 0; i < 16; i++)
+		member->low[i] = rng_next(rng);
+	if (before && bits >= 64 && rng_below(rng, 2))
+		memcpy(member->low, before->low, 6);
+	memcpy(member->high, member->low, 16);
+	for (uint32_t bit = bits; bit < 128; bit++) {
+		if (!range || bit == bits)
+			member->low[bit / 8] &= ~(0x80 >> bit % 8);
+		member->high[bit / 8] |= 0x80 >> bit % 8;
+	}
+}
+
+/* Packets from the members' ends, and from one bit away, both in a batch and singly. */
+static void expect_feed6(struct npf_filter *filter, const struct npf_member *members,
+			 const bool *present, struct rng *rng)
+{
+	struct npf_batch batch = { .count = NPF_BATCH_MAX, .linktype = NPF_LINK_ETHERNET };
+	uint8_t frames[NPF_BATCH_MAX][FRAME6] = { 0 };
+	uint64_t expected = 0, kept;
+
+	for (uint32_t lane = 0; lane < batch.count; lane++) {
+		const struct npf_member *near = &members[rng_below(rng, FEED6)];
+		uint8_t *source = frames[lane] + SOURCE6;
+		bool covered = false;
+
+		memcpy(frames[lane] + 12, (uint8_t[]){ 0x86, 0xdd, 0x60 }, 3);
+		memcpy(source, rng_below(rng, 2) ? near->low : near->high, 16);
+		if (rng_below(rng, 2))
+			flip(source, rng_below(rng, 128));
+		for (uint32_t i = 0; i < FEED6; i++)
+			covered |= present[i] && memcmp(members[i].low, source, 16) <= 0 &&
+				   memcmp(source, members[i].high, 16) <= 0;
+		batch.data[lane] = frames[lane];
+		batch.caplen[lane] = batch.len[lane] = FRAME6;
+		expected |= (uint64_t)covered << lane;
+		assert_int_equal(npf_match(filter, NPF_LINK_ETHERNET, frames[lane], FRAME6, FRAME6),
+				 covered);
+	}
+	assert_ok(npf_match_batch(filter, &batch, &kept));
+	assert_int_equal(kept, expected);
+}
+
+/* Half is loaded whole, which makes a guide. Edits then have to keep that right. */
+static void an_ipv6_feed_of_many_lengths(void **state)
+{
+	static struct npf_member members[FEED6];
+	struct rng rng = rng_start();
+
+	(void)state;
+	for (uint32_t i = 0; i < FEED6; i++)
+		draw_member6(&rng, &members[i], i ? &members[i - 1] : NULL);
+	for (const char *const *engine = test_engines(); *engine; engine++) {
+		struct npf_filter *filter = sample_filter(*engine);
+		bool present[FEED6] = { 0 };
+
+		memset(present, true, FEED6 / 2);
+		assert_ok(npf_set_assign(filter, "a", members, FEED6 / 2, NULL));
+		add_rule(filter, "src host @a");
+		for (int round = 0; round < FEED6; round++) {
+			uint32_t i = rng_below(&rng, FEED6);
+
+			expect_feed6(filter, members, present, &rng);
+			assert_int_equal((present[i] ? npf_set_remove : npf_set_add)(filter, "a",
+										     &members[i]),
+					 1);
+			present[i] = !present[i];
+		}
+		npf_filter_free(filter);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -211,6 +301,7 @@ int main(void)
 		cmocka_unit_test(many_overlapping_ranges),
 		cmocka_unit_test(a_range_counts_as_its_prefixes),
 		cmocka_unit_test(a_feed_is_loaded_and_then_edited),
+		cmocka_unit_test(an_ipv6_feed_of_many_lengths),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

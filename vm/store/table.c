@@ -70,6 +70,7 @@ void npf_directory_free(void *directory)
 	for (u32 i = 0; i < table.directory->ready; i++)
 		npf_free(npf_version_block(npf_table_bucket(&table, i)->newest));
 	npf_free(table.directory->filled);
+	npf_free(table.directory->annex);
 	for (u32 i = 0; i < NPF_TABLE_SEGMENTS; i++)
 		npf_free(table.directory->segments[i].buckets);
 	npf_free(directory);

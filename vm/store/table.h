@@ -28,6 +28,7 @@ struct npf_directory {
 	u32 (*detail)(const struct npf_directory *directory, const void *entry);
 	u32 ready;    /* buckets that have been initialised */
 	void *filled; /* the buckets as npf_table_fill() left them, side by side */
+	void *annex;  /* NULL, or a block of the owner's that is freed with the directory */
 	struct npf_segment {
 		u64 *sieves;
 		struct npf_cell *buckets;

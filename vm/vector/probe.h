@@ -50,6 +50,14 @@ NPF_INLINE void hash_step(union column *hashes, const union column *words, u32 m
 	}
 }
 
+NPF_INLINE void hash_prefixes(union column *hashes, const struct keys *keys, u32 words, u32 level,
+			      struct npf_hash_key secret)
+{
+	hash_start(hashes, secret.start + level);
+	for (u32 i = 0; i < words && 4ull * i < level; i++)
+		hash_step(hashes, keys->word[i], npf_prefix_mask(8 * level, i), secret);
+}
+
 /* The bucket of each lane's hash, and that bucket's sieve. */
 struct sieves {
 	union column index, low, high;
@@ -217,6 +225,20 @@ static u64 confirm(struct visits *visits, const struct npf_table *table, const s
 	return found;
 }
 
+/* Each lane's entry in the set's guide. */
+static void load_guide(const struct npf_set_state *state, const struct keys *keys,
+		       union column *guide)
+{
+	const u16 *entries = npf_guide_entry(state, 0);
+	union column index;
+
+	hash_prefixes(&index, keys, NPF_KEY_WORDS, NPF_GUIDED, state->table.directory->key);
+	each_vec(i)
+		index.vec[i] &= state->guide_mask;
+	for (size_t i = 0; i < NPF_LANES; i++)
+		guide->lane[i] = npf_peek(&entries[index.lane[i]]);
+}
+
 /* Those of `live` that have, on any of the sides, a key that is in the set. */
 static u64 probe_set(const struct scan *scan, const struct npf_set_state *state,
 		     const struct keys *keys, u32 sides, u32 words, u64 live)
@@ -225,26 +247,31 @@ static u64 probe_set(const struct scan *scan, const struct npf_set_state *state,
 	struct npf_hash_key secret = table->directory->key;
 	struct sieves sieves;
 	struct visits visits;
-	union column hashes;
+	union column hashes, guide;
 	u64 found = 0;
 
 	visits.count = 0;
 	for (u32 side = 0; side < sides; side++) {
 		const union column *const *key = keys[side].word;
 
+		if (state->guide_mask)
+			load_guide(state, &keys[side], &guide);
 		npf_for_each_bit(level, state->levels) {
 			u32 extras = npf_level_extras(state, level, words);
-			u64 passed;
+			u64 asked, passed;
 
 			if (visits.count > NPF_COUNT(visits.at) - NPF_LANES)
 				found |= confirm(&visits, table, keys, words, scan->generation);
-			hash_start(&hashes, secret.start + level);
-			for (u32 i = 0; i < words && 4ull * i < level; i++)
-				hash_step(&hashes, key[i], npf_prefix_mask(8 * level, i), secret);
-			load_sieves(table, &hashes, live & ~found, &sieves);
+			asked = live & ~found;
+			if (state->guide_mask && level >= NPF_GUIDED)
+				asked &= ~lanes_equal(&guide, 1u << (level - NPF_GUIDED), 0);
+			if (!asked)
+				continue;
+			hash_prefixes(&hashes, &keys[side], words, level, secret);
+			load_sieves(table, &hashes, asked, &sieves);
 			passed = sift_all(&sieves, &hashes, extras > 1 ? key[level / 4] : NULL,
 					  level, extras);
-			plan_visits(&visits, table, &sieves, &hashes, passed & live & ~found, side);
+			plan_visits(&visits, table, &sieves, &hashes, passed & asked, side);
 		}
 	}
 	return found | confirm(&visits, table, keys, words, scan->generation);

@@ -126,7 +126,7 @@ static int change_key(struct npf_mirror *mirror, const struct npf_key *key, u64 
 	if (change < 0 && !entry.counts[rank & 1])
 		return 0;
 	if (map < 0 && mirror->flows &&
-	    npf_store_is_stale(store, (u64)mirror->keys.count * mirror->filter->records.used))
+	    npf_store_is_stale(store, (u64)mirror->most_keys * mirror->filter->records.used))
 		return -E2BIG;
 	count_rule(&entry, rank, change);
 	count_keys(mirror, stored.words[0], change);
@@ -143,6 +143,8 @@ int npf_index_change(struct npf_mirror *mirror, const struct npf_rule *rule, int
 	int err = 0;
 
 	npf_keys_find(&mirror->keys, rule->code, mirror->target->program.selector);
+	if (mirror->keys.count > mirror->most_keys)
+		mirror->most_keys = mirror->keys.count;
 	for (u32 i = 0; i < mirror->keys.count && !err; i++) {
 		err = change_key(mirror, &mirror->keys.keys[i], npf_rank_of(rule), change);
 		/* The kernel gives a freed entry to the next key, though a packet may be at it. */

@@ -72,6 +72,7 @@ struct npf_mirror {
 	struct npf_shape shapes[NPF_MIRROR_SHAPES];
 	u32 populations[NPF_MIRROR_SHAPES];
 	u32 shape_count;
+	u32 most_keys; /* of any rule so far */
 	struct npf_keys keys;
 };
 

@@ -510,6 +510,34 @@ static void what_flows_leave_behind_is_bounded(void **state)
 	head_start = 0;
 }
 
+static void present_rules_are_not_left_behind(void **state)
+{
+	struct npf_filter *filter = filter_of(NULL, ETHER, NPF_FILTER_DEEP);
+	struct bench bench;
+	char text[400];
+
+	(void)state;
+	head_start = NPF_MIRROR_STALE;
+	bench_open(&bench, (struct setup){ ETHER, NPF_GATE_EBPF });
+	follow(&bench, filter, true);
+	for (uint32_t rule = 0; rule < 20; rule++) {
+		int length = sprintf(text, "udp and (");
+
+		for (uint32_t key = 0; key < 8; key++)
+			length += sprintf(text + length, "(src host 10.0.0.%u and dst port %u)%s",
+					  8 * rule + key, key, key < 7 ? " or " : ")");
+		add(filter, text, false);
+	}
+	add(filter, "udp and src host 10.0.0.200 and dst port 9", false);
+	npf_gate_settle(bench.gate);
+	head_start = 0;
+	assert_int_equal(bench.warnings, 0);
+	assert_true(udp_passes(&bench, 200, 9) && udp_passes(&bench, 9, 1));
+	assert_false(udp_passes(&bench, 999, 9));
+	bench_close(&bench);
+	npf_filter_free(filter);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -524,6 +552,7 @@ int main(void)
 		cmocka_unit_test(nothing_is_lost_under_traffic),
 		cmocka_unit_test(reloads_add_no_code_for_flows),
 		cmocka_unit_test(what_flows_leave_behind_is_bounded),
+		cmocka_unit_test(present_rules_are_not_left_behind),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,9 +7,9 @@
  * use, and no probe waits for another. Near the root most nodes exist, so there the sieve also
  * knows the bits that a prefix has beyond its whole bytes.
  *
- * IPv6 has many levels, so a set that is loaded whole gets a guide: for each hash of a /48, the
- * levels that may have a prefix within it. Its bits are never cleared, so it suits every
- * generation, and a stale bit costs one probe.
+ * IPv6 has many levels, so a set that starts with many prefixes gets a guide, sized for those: for
+ * each hash of a /48, the levels that may have a prefix within it. Its bits are never cleared, so
+ * it suits every generation, and a stale bit costs one probe.
  */
 #ifndef NPF_VM_SET_H
 #define NPF_VM_SET_H

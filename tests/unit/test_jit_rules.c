@@ -249,6 +249,31 @@ static void what_does_not_fit_is_interpreted(void **state)
 	twins_free(&deep);
 }
 
+/* With no load from the packet, nothing breaks up the logic behind the masks. */
+static void llvm_finishes_a_long_list_for_avx2(void **state)
+{
+	static const char command[] =
+		"ulimit -t 60; ir=$(opt-19 -S -mtriple=x86_64 "
+		"-passes='mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce') && "
+		"printf %s \"$ir\" | llc-19 -mcpu=haswell -o /dev/null";
+	struct npf_filter *filter = filter_on("portable", ETHERNET, 0);
+	FILE *out = popen(command, "w"); /* NOLINT(cert-env33-c): the command is fixed */
+	struct npf_native *native;
+	char text[40];
+
+	(void)state;
+	for (uint32_t i = 0; i < NPF_LLVM_RULES; i++) {
+		sprintf(text, "len > %u", 140 - i);
+		assert_int_equal(npf_rule_add(filter, text, NULL, NULL, NULL), 0);
+	}
+	native = npf_native_new(&npf_target_for(filter, ETHERNET)->program, filter->engine);
+	assert_true(out && native->whole && native->plan.lanes == 8);
+	npf_llvm_write(&native->plan, out);
+	assert_int_equal(pclose(out), 0);
+	npf_native_free(native);
+	npf_filter_free(filter);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -258,6 +283,7 @@ int main(void)
 		cmocka_unit_test(indexed_rules_suspend_direct_code),
 		cmocka_unit_test(each_link_type_gets_code_at_its_first_packet),
 		cmocka_unit_test(what_does_not_fit_is_interpreted),
+		cmocka_unit_test(llvm_finishes_a_long_list_for_avx2),
 	};
 	struct rng rng = rng_start();
 	struct packets plain = packets_random(&rng, ETHERNET, 1000);

@@ -4,6 +4,9 @@
 
 #include <stdarg.h>
 
+/* The longest list whose masks cast_mask() leaves in LLVM's sight. */
+#define VISIBLE_STEPS 12
+
 static void put_type(const struct npf_ir *ir, const char *element)
 {
 	if (ir->lanes == 1)
@@ -103,9 +106,25 @@ npf_value_t npf_ir_without(struct npf_ir *ir, npf_value_t a, npf_value_t b)
 	return npf_ir_and(ir, a, npf_ir_op(ir, "xor $M $v, $v", b, NPF_IR_TRUE));
 }
 
+/*
+ * To cast 8 lanes with AVX, LLVM 19 follows every path through the logic behind the mask, which
+ * can take twice as long for each step. A volatile word hides that logic from it, at a cost of up
+ * to a fifth on the shortest filters.
+ */
+static npf_value_t cast_mask(struct npf_ir *ir, npf_value_t mask)
+{
+	if (ir->lanes == 8 && ir->plan->step_count > VISIBLE_STEPS) {
+		npf_ir_text(ir, "  store volatile $W $v, ptr %opaque\n",
+			    npf_ir_op(ir, "sext $M $v to $W", mask));
+		mask = npf_ir_op(ir, "icmp slt $W $v, zeroinitializer",
+				 npf_ir_op(ir, "load volatile $W, ptr %opaque"));
+	}
+	return npf_ir_op(ir, "bitcast $M $v to i$N", mask);
+}
+
 npf_value_t npf_ir_bits(struct npf_ir *ir, npf_value_t mask)
 {
-	npf_value_t bits = npf_ir_op(ir, "bitcast $M $v to i$N", mask);
+	npf_value_t bits = cast_mask(ir, mask);
 
 	return ir->lanes < NPF_LANES ? npf_ir_op(ir, "zext i$N $v to i64", bits) : bits;
 }
@@ -138,7 +157,7 @@ void npf_ir_join(struct npf_ir *ir, const char *name, u32 number, npf_value_t ma
 
 u32 npf_ir_if(struct npf_ir *ir, npf_value_t mask, bool rare)
 {
-	npf_value_t bits = npf_ir_op(ir, "bitcast $M $v to i$N", mask);
+	npf_value_t bits = cast_mask(ir, mask);
 	npf_value_t any = npf_ir_op(ir, "icmp ne i$N $v, 0", bits);
 	u32 label = new_name(ir);
 

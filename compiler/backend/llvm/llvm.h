@@ -50,7 +50,7 @@ struct npf_llvm_hooks {
 struct npf_llvm_plan {
 	u32 network; /* as in struct npf_program */
 	u32 lanes;   /* words in one of the processor's vectors: 8 or 16 */
-	u32 cost, rule_count, set_count;
+	u32 cost, step_count, rule_count, set_count;
 	const struct npf_rule *rules[NPF_LLVM_RULES];
 	const struct npf_members *sets[NPF_LLVM_SETS]; /* those that stay data */
 };

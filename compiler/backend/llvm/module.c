@@ -32,6 +32,7 @@ int npf_llvm_add(struct npf_llvm_plan *plan, const struct npf_rule *rule, u32 *s
 	if (more.rule_count == NPF_LLVM_RULES)
 		return -E2BIG;
 	more.rules[more.rule_count++] = rule;
+	more.step_count += code->step_count;
 	for (*step = 0; *step < code->step_count; ++*step) {
 		const struct npf_insn *insn = code->steps[*step].insn;
 		u32 cost;
@@ -245,6 +246,7 @@ static void write_batch(struct npf_ir *ir)
 	}
 	npf_ir_text(ir, "  %rows = alloca <$N x ptr>, align 64\n"
 			"  %spare = alloca $W\n"
+			"  %opaque = alloca $W\n"
 			"  %source = alloca ptr\n"
 			"  %left = alloca i64\n");
 	declare_variables(ir);

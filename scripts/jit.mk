@@ -7,8 +7,11 @@ LLVM_HEADERS := $(if $(LLVM_CONFIG),$(shell $(LLVM_CONFIG) --includedir 2>/dev/n
 PLUGIN_FILE := npf/jit-1.so
 PLUGIN := $(if $(wildcard $(LLVM_HEADERS:=/llvm-c/LLJIT.h)),$(BUILD)/lib/$(PLUGIN_FILE))
 
-# A program in the build folder finds it there.
-$(BUILD)/npfc $(BUILD)/libnpf.a: | $(PLUGIN)
+# A program in the build folder finds it there. Under .SECONDARY, only a phony target gets it built
+# when LLVM has arrived after all else was up to date.
+.PHONY: plugin
+plugin: $(PLUGIN)
+$(BUILD)/npfc $(BUILD)/libnpf.a: | plugin
 
 $(BUILD)/obj/libnpf/jit/plugin/orc.o: ISA_FLAGS := $(LLVM_HEADERS:%=-isystem %)
 

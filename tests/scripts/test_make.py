@@ -2,18 +2,23 @@
 """What make would do with a build folder in a given state."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 
-def test_the_plugin_is_built_when_llvm_arrives_after_npfc(tmp_path):
-    (tmp_path / "libnpf.a").touch()
-    (tmp_path / "npfc").touch()
-    plan = subprocess.check_output(
-        ["make", "--dry-run", f"BUILD={tmp_path}", tmp_path / "npfc"],
+def make(build, *words):
+    return subprocess.check_output(
+        ["make", *words, f"BUILD={build}", build / "npfc"],
         cwd=Path(__file__).parents[2],
         env={"PATH": os.environ["PATH"]},
         text=True,
     )
-    assert f"-o {tmp_path}/lib/npf/jit-1.so" in plan
-    assert f"-o {tmp_path}/npfc" not in plan
+
+
+def test_only_the_plugin_is_built_when_llvm_arrives_after_npfc(tmp_path):
+    for folder in re.findall(r"^mkdir -p (.*)", make(tmp_path, "--dry-run"), re.MULTILINE):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    make(tmp_path, "--touch", "LLVM_CONFIG=")
+    outputs = re.findall(r" -o (\S+)", make(tmp_path, "--dry-run"))
+    assert [Path(output).name for output in outputs] == ["orc.o", "jit-1.so"]
